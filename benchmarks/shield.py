@@ -19,7 +19,7 @@ from crossnav.policies.adapters import take_rows
 from crossnav.policies.shielded import Shielded
 from crossnav.robot.coverage import sample_descriptor
 
-WIDTH = 100
+LANES = 100
 
 
 class Rammer:
@@ -74,12 +74,12 @@ def main(
         bare: Also drive the same episodes without the shield.
     """
     settings = Settings(random_body, dropout=0.1, delay=0.05, people=0, control_hz=control_hz)
-    simulator, seeds = Simulator(settings, WIDTH), range(seed, seed + episodes)
+    simulator, seeds = Simulator(settings, LANES), range(seed, seed + episodes)
     for name in policies:
         for is_shielded in (True, False) if bare else (True,):
             policy = Rammer(seed) if name == "rammer" else load_policy(name)
             policy, began = Shielded(policy, control_hz) if is_shielded else policy, time.process_time()
-            batches = [seeds[first : first + WIDTH] for first in range(0, episodes, WIDTH)]
+            batches = [seeds[first : first + LANES] for first in range(0, episodes, LANES)]
             reports = np.concatenate([drive(policy, simulator, batch) for batch in batches])
             collided = np.array(seeds)[reports["collided"]]
             share = (

@@ -17,8 +17,8 @@ _HOMES = {
     "read_results": "crossnav.evaluation.results",
     "load_policy": "crossnav.policies.loading",
     "Navigator": "crossnav.deploy.navigator",
-    "Scan": "crossnav.deploy.scans",
-    "Cloud": "crossnav.deploy.scans",
+    "Scan": "crossnav.perception.scans",
+    "Cloud": "crossnav.perception.scans",
 }
 
 __all__ = ["ENV_ID", "CrossnavError", *_HOMES]

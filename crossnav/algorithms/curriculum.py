@@ -6,7 +6,7 @@ import numpy as np
 
 from crossnav.algorithms.bodies import SPREAD, Bodies
 from crossnav.algorithms.config import Config
-from crossnav.algorithms.rollouts import Rollout
+from crossnav.algorithms.rollouts import CollectionJob
 from crossnav.envs.settings import Settings
 from crossnav.evaluation.conditions import load_robot
 
@@ -34,7 +34,7 @@ def bodies_of(config: Config) -> Bodies:
     return Bodies(around, held_out, SPREAD if config.backend == "kinematic" else 1)
 
 
-def plan_rollouts(config: Config, number: int, student: bytes | None, beta: float) -> list[Rollout]:
+def plan_collection(config: Config, number: int, student: bytes | None, beta: float) -> list[CollectionJob]:
     """The jobs that collect the run's `number`-th set of episodes."""
     rng, bodies, jobs = np.random.default_rng([config.seed, number, 1]), bodies_of(config).source, []
     for first in range(0, config.episodes, EPISODES_PER_JOB):
@@ -47,6 +47,6 @@ def plan_rollouts(config: Config, number: int, student: bytes | None, beta: floa
         settings = Settings(bodies, action_mode=config.architecture.head, backend=config.backend, **drawn)
         episodes, seed = min(EPISODES_PER_JOB, config.episodes - first), int(rng.integers(1 << 62))
         jobs.append(
-            Rollout(settings, episodes, seed, student, beta, config.states_per_episode, config.mirror)
+            CollectionJob(settings, episodes, seed, student, beta, config.states_per_episode, config.mirror)
         )
     return jobs

@@ -15,7 +15,7 @@ from imitation.algorithms import dagger
 from torch import Tensor
 
 from crossnav.algorithms.cloning import DistillationBC
-from crossnav.algorithms.curriculum import bodies_of, plan_rollouts
+from crossnav.algorithms.curriculum import bodies_of, plan_collection
 from crossnav.algorithms.rollouts import collect_in_background
 from crossnav.algorithms.run_folder import atomic_file, write_atomically
 from crossnav.algorithms.samples import Buffer, Samples
@@ -68,7 +68,7 @@ class ParallelDAgger(dagger.DAggerTrainer):
     def create_trajectory_collector(self) -> Callable[[Progress], None]:  # type: ignore[override]
         """A function that collects and stores the next set, and reports the episodes done to its argument."""
         number, beta = len(self.sizes), self.beta_schedule(self.round_num)
-        jobs = plan_rollouts(self.config, number, self.exported() if beta < 1 else None, beta)
+        jobs = plan_collection(self.config, number, self.exported() if beta < 1 else None, beta)
 
         def collect(on_episodes: Progress) -> None:
             size = 0

@@ -21,7 +21,7 @@ from crossnav.algorithms.curriculum import bodies_of
 from crossnav.algorithms.curves import learning_curve
 from crossnav.algorithms.dagger import ParallelDAgger
 from crossnav.algorithms.experts import Labeller
-from crossnav.algorithms.rollouts import Rollout, collect
+from crossnav.algorithms.rollouts import CollectionJob, collect
 from crossnav.algorithms.run_folder import (
     CHECKPOINT_FOLDER,
     CONFIG_FILE,
@@ -106,7 +106,7 @@ def distill(
 def try_teacher(config: Config, teacher: Any) -> None:
     """Drive one episode, to find a faulty teacher before a folder is taken and to compile for all workers."""
     settings = Settings(bodies_of(config).source, guidance="scans", backend=config.backend)
-    collect(teacher, Rollout(settings, episodes=1, seed=0))
+    collect(teacher, CollectionJob(settings, episodes=1, seed=0))
 
 
 def stored_config(folder: Path) -> Config | None:

@@ -30,7 +30,7 @@ def soft_targets(targets: Targets, temperature: float, softness: float = 1.0) ->
     k* beyond those poses, so the others get no share.
     """
     least = (targets.best * targets.discrepancy).sum(1, keepdim=True)
-    eligible = targets.best + targets.offered * (targets.discrepancy > least + _TIE)
+    eligible = targets.best + targets.action_mask * (targets.discrepancy > least + _TIE)
     return torch.lerp(targets.best, _softmin(targets.discrepancy / temperature, eligible), softness)
 
 
@@ -89,7 +89,7 @@ class DistillationLoss(nn.Module):
                 consistency = expected_discrepancy(log_policy[split:], targets.discrepancy[split:])
                 perturbed = cross_entropy(wanted[split:], log_policy[split:])
             if self.regret_weight:
-                by_cost = _softmin(targets.regret / self.regret_temperature, targets.offered)
+                by_cost = _softmin(targets.regret / self.regret_temperature, targets.action_mask)
                 regret = cross_entropy(by_cost, log_policy)
         loss = (
             imitation

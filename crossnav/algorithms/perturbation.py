@@ -6,7 +6,7 @@ import numpy as np
 
 from crossnav.envs.faults import corrupt
 from crossnav.envs.spaces import Observation
-from crossnav.jit import kernel
+from crossnav.kernels.jit import kernel
 from crossnav.teachers.expert import as_rows
 
 _FAULTS = np.dtype([("dropout", float), ("range_noise", float), ("spurious", float), ("random", np.uint64)])

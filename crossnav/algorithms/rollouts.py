@@ -26,7 +26,7 @@ _PATIENCE = 3.0
 """A stalled episode is thinned after the time of a quarter turn and half a metre, and cut after this many."""
 
 
-class Rollout(NamedTuple):
+class CollectionJob(NamedTuple):
     """Episodes that run side by side.
 
     Attributes:
@@ -45,13 +45,13 @@ class Rollout(NamedTuple):
     mirror: bool = False
 
 
-def collect_in_background(trainer: int, teacher: Any, job: Rollout) -> Samples:
+def collect_in_background(trainer: int, teacher: Any, job: CollectionJob) -> Samples:
     """`collect` for the process `trainer`, which goes first because its work cannot be shared out."""
     give_way_to(trainer)
     return collect(teacher, job)
 
 
-def collect(teacher: Any, job: Rollout) -> Samples:
+def collect(teacher: Any, job: CollectionJob) -> Samples:
     """Drive the job's episodes, and label the states visited on their clean observations."""
     rng, expert = np.random.default_rng(job.seed), Labeller(teacher)
     student, count = Student(job.student) if job.student else None, job.episodes if expert.batched else 1
@@ -75,7 +75,11 @@ def collect(teacher: Any, job: Rollout) -> Samples:
 
 
 def _drive(
-    job: Rollout, simulator: Simulator, expert: Labeller, student: Student | None, rng: np.random.Generator
+    job: CollectionJob,
+    simulator: Simulator,
+    expert: Labeller,
+    student: Student | None,
+    rng: np.random.Generator,
 ) -> list[tuple[Observation, Labels]]:
     pace, kept = _Pace(simulator, job.states_per_episode), []
     twist_mode = job.settings.action_mode == "twist"

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossnav.envs.spaces import Observation
+from crossnav.perception.points import SECTORS
+from crossnav.perception.sectors import mirror_ranges
 from crossnav.policies.features import Features, encode, new_features
 from crossnav.robot.body import FIELDS
-from crossnav.robot.points import SECTORS
 from crossnav.robot.primitives import COUNT, MIRRORED
-from crossnav.robot.sectors import mirror_ranges
 from crossnav.teachers.expert import REGRET_WINDOW, Labels, as_rows
 from crossnav.teachers.targets import distinct_primitives
 
@@ -35,11 +35,11 @@ class Targets(NamedTuple):
 
     Attributes:
         best: k*, one-hot.
-        offered: 1 for the primitives that are distinct for the body.
+        action_mask: 1 for the primitives that are distinct for the body.
     """
 
     best: Any
-    offered: Any
+    action_mask: Any
     discrepancy: Any
     regret: Any
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import tyro
 
-from crossnav.deploy.bags import read_twists
+from crossnav.deploy.replay.bags import read_twists
 from crossnav.errors import CrossnavError
 from crossnav.robot.descriptor import Descriptor
 from crossnav.robot.fitting import AXES, Fit, fit_dynamics

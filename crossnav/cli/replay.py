@@ -5,14 +5,14 @@ from pathlib import Path
 
 import tyro
 
-from crossnav.deploy.bags import open_bag
 from crossnav.deploy.navigator import Navigator
-from crossnav.deploy.playback import Playback
-from crossnav.deploy.replay import FILES, replay, require_unused
-from crossnav.deploy.sensing import Placement
+from crossnav.deploy.replay.bags import open_bag
+from crossnav.deploy.replay.playback import Playback
+from crossnav.deploy.replay.runner import FILES, replay, require_unused
+from crossnav.deploy.ros.sensing import Placement
 from crossnav.errors import require_number
 from crossnav.robot.descriptor import Descriptor
-from crossnav.robot.shield import DEFAULT_DELAY
+from crossnav.safety.shield import DEFAULT_DELAY
 
 
 def run(

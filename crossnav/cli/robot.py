@@ -8,8 +8,8 @@ import tyro
 from crossnav.errors import CrossnavError
 from crossnav.robot.body import FIELDS
 from crossnav.robot.descriptor import FORMAT_VERSION, RAMP_TIME, SPEED_CAPS, Descriptor, locate
-from crossnav.robot.readings import ASSUMED, Readings
-from crossnav.robot.robot_files import read_robot
+from crossnav.robot.readers.readings import ASSUMED, Readings
+from crossnav.robot.readers.robot_files import read_robot
 
 
 def run(

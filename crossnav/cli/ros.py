@@ -2,15 +2,15 @@
 
 import tyro
 
-from crossnav.deploy.graph import ros_module, without_ros_arguments
 from crossnav.deploy.navigator import Navigator
-from crossnav.deploy.node import drive
-from crossnav.deploy.outputs import OutputName
-from crossnav.deploy.pilot import SILENCE, Pilot
-from crossnav.deploy.sensing import Placement
+from crossnav.deploy.ros.controller import SILENCE, Controller
+from crossnav.deploy.ros.graph import ros_module, without_ros_arguments
+from crossnav.deploy.ros.node import drive
+from crossnav.deploy.ros.outputs import OutputName
+from crossnav.deploy.ros.sensing import Placement
 from crossnav.envs.episodes import GOAL_TOLERANCE
 from crossnav.errors import require_number
-from crossnav.robot.shield import DEFAULT_DELAY
+from crossnav.safety.shield import DEFAULT_DELAY
 
 own_options = without_ros_arguments
 
@@ -43,4 +43,4 @@ def run(
     require_number("--timeout", timeout, 0.01, 10)
     ros_module("rclpy")
     navigator = Navigator(robot, policy, delay=delay, goal_tolerance=goal_tolerance, scan_timeout=timeout)
-    drive(lambda frames: Pilot(navigator, placement, frames, timeout), output, rate)
+    drive(lambda frames: Controller(navigator, placement, frames, timeout), output, rate)

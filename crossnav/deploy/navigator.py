@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossnav.deploy.commanding import INDEX, SCORES, TWIST, decide
-from crossnav.deploy.perception import perceive, take_cloud, take_scan
-from crossnav.deploy.scans import Cloud, Scan, as_numbers
+from crossnav.deploy.commands import INDEX, SCORES, TWIST, decide
+from crossnav.deploy.observations import perceive, take_cloud, take_scan
 from crossnav.deploy.state import DRIVING, MAX_PATH_POINTS, STATUSES, state_dtype
 from crossnav.envs.episodes import GOAL_TOLERANCE
 from crossnav.envs.spaces import Observation, checked_actions
 from crossnav.errors import CrossnavError, require_number
-from crossnav.jit import Precompiled
+from crossnav.kernels.jit import Precompiled
+from crossnav.perception.points import SECTORS
+from crossnav.perception.scans import Cloud, Scan, as_numbers
+from crossnav.perception.sectors import directions
 from crossnav.policies.loading import action_mode_of, load_policy
 from crossnav.policies.shielded import Shielded
 from crossnav.robot.descriptor import Descriptor, DescriptorSource
-from crossnav.robot.points import SECTORS
-from crossnav.robot.sectors import directions
-from crossnav.robot.shield import DEFAULT_DELAY, MAX_DELAY
+from crossnav.routing.explorer import Explorer
+from crossnav.routing.routes import SPACING, respace
+from crossnav.safety.shield import DEFAULT_DELAY, MAX_DELAY
 from crossnav.teachers.expert import Rows
-from crossnav.worlds.explorer import Explorer
-from crossnav.worlds.routes import SPACING, respace
 
 _take_scan, _take_cloud, _perceive, _decide = map(Precompiled, (take_scan, take_cloud, perceive, decide))
 _MOUNTING = ("sensor_x", "sensor_y", "sensor_height", "sensor_roll", "sensor_pitch", "sensor_yaw")

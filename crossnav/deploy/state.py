@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from crossnav.deploy.reckoning import STAMPED, TRACK
-from crossnav.robot.binning import BINS
+from crossnav.perception.binning import BINS
+from crossnav.perception.clouds import CLOUD
+from crossnav.perception.memory import VERTEX, VIEW
+from crossnav.perception.odometry import STAMPED, TRACK
+from crossnav.perception.returns import RETURNS
 from crossnav.robot.body import BODY
-from crossnav.robot.clouds import CLOUD
-from crossnav.robot.intake import VERTEX, VIEW
-from crossnav.robot.returns import RETURNS
-from crossnav.robot.shield import SHIELD
-from crossnav.worlds.routes import PROGRESS
+from crossnav.routing.routes import PROGRESS
+from crossnav.safety.shield import SHIELD
 
 STATUSES = ("driving", "braking", "arrived", "blocked", "stale", "invalid")
 DRIVING, BRAKING, ARRIVED, BLOCKED, STALE, INVALID = range(len(STATUSES))

@@ -21,7 +21,7 @@ LOW_OVERHANG = (126, 104, 168)
 HIGH_OVERHANG = (229, 222, 243)
 
 
-class View(NamedTuple):
+class Viewport(NamedTuple):
     """A square of the map, `span` metres and `size` pixels wide."""
 
     x: float
@@ -30,13 +30,13 @@ class View(NamedTuple):
     size: int
 
     @classmethod
-    def around(cls, points: Any, margin: float, size: int) -> "View":
+    def around(cls, points: Any, margin: float, size: int) -> "Viewport":
         low, high = np.min(points, axis=0), np.max(points, axis=0)
         x, y = (low + high) / 2
         return cls(float(x), float(y), float((high - low).max()) + 2 * margin, size)
 
     @classmethod
-    def of_world(cls, world: World, size: int) -> "View":
+    def of_world(cls, world: World, size: int) -> "Viewport":
         return cls.around(np.reshape(world.bounds, (2, 2)), 0.1, size)
 
     def pixels(self, points: Any) -> np.ndarray:
@@ -50,7 +50,7 @@ class View(NamedTuple):
 class Canvas:
     """Draws on an oversampled image. Places are in metres, and widths in pixels of the finished picture."""
 
-    def __init__(self, view: View, image: Image.Image | None = None) -> None:
+    def __init__(self, view: Viewport, image: Image.Image | None = None) -> None:
         self.view = view._replace(size=view.size * OVERSAMPLING)
         self.image = Image.new("RGB", (self.view.size,) * 2, FLOOR) if image is None else image.copy()
         self.scale = view.size / view.span
@@ -98,7 +98,7 @@ def body_outline(body: Any) -> np.ndarray:
     return (centres[:, None] + rounding * np.stack([np.cos(angles), np.sin(angles)], axis=-1)).reshape(-1, 2)
 
 
-def draw_world(world: World, height: float, view: View) -> Canvas:
+def draw_world(world: World, height: float, view: Viewport) -> Canvas:
     """The obstacles, coloured by what they are to a body of this height."""
     canvas = Canvas(view)
     _draw_grid(canvas, view)
@@ -121,7 +121,7 @@ def draw_world(world: World, height: float, view: View) -> Canvas:
     return canvas
 
 
-def _draw_grid(canvas: Canvas, view: View) -> None:
+def _draw_grid(canvas: Canvas, view: Viewport) -> None:
     """A line every metre, while those can be told apart."""
     if canvas.scale >= 8:
         for step in range(-math.ceil(view.span / 2) - 1, math.ceil(view.span / 2) + 2):

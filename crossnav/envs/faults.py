@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from crossnav.jit import Record, inline, kernel
+from crossnav.kernels.geometry import wrap
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.perception.memory import BLIND, in_view
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
-from crossnav.robot.geometry import wrap
-from crossnav.robot.intake import BLIND, in_view
 from crossnav.robot.motion import Twist
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from crossnav.envs.faults import as_odometry_reads
 from crossnav.envs.state import QUEUE, Batch
-from crossnav.jit import Record, inline, kernel
+from crossnav.kernels.geometry import clip, wrap
+from crossnav.kernels.jit import Record, inline, kernel
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, envelope_of
-from crossnav.robot.geometry import clip, wrap
 from crossnav.robot.motion import Pose, Twist, advance, from_local, pose_at, tick_of, to_local
 from crossnav.robot.primitives import nearest_primitive, normalized_primitive, scale
 from crossnav.worlds.obstacles import clearance_at

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from PIL import Image
 
-from crossnav.envs.drawing import OVERSAMPLING, SOLID, Canvas, View, body_outline, draw_world, placed
+from crossnav.envs.drawing import OVERSAMPLING, SOLID, Canvas, Viewport, body_outline, draw_world, placed
 from crossnav.envs.episodes import Episode
 from crossnav.worlds.people import RADIUS
 
@@ -28,24 +28,24 @@ _WIDEST = 24.0
 """A view spans at most this many metres, so that the body stays readable; past that it follows the body."""
 _MARGIN = 2.0
 
-_stages: "WeakKeyDictionary[Simulator, dict[int, Stage]]" = WeakKeyDictionary()
+_painters: "WeakKeyDictionary[Simulator, dict[int, EpisodePainter]]" = WeakKeyDictionary()
 
 
 def render(simulator: "Simulator", index: int = 0) -> np.ndarray:
     """One environment now, (SIZE, SIZE, 3) uint8. Its trail joins the poses at which it was rendered."""
-    stages, episode = _stages.setdefault(simulator, {}), simulator.episodes[index]
-    if index not in stages or stages[index].episode is not episode:
-        stages[index] = Stage(episode)
-    return np.array(stages[index].frame(simulator, index))
+    painters, episode = _painters.setdefault(simulator, {}), simulator.episodes[index]
+    if index not in painters or painters[index].episode is not episode:
+        painters[index] = EpisodePainter(episode)
+    return np.array(painters[index].frame(simulator, index))
 
 
-def episode_view(episode: Episode, points: Any, size: int) -> View:
+def episode_view(episode: Episode, points: Any, size: int) -> Viewport:
     """The whole world if that is little more than what shows `points`; otherwise a square around those."""
-    whole, near = View.of_world(episode.world, size), View.around(points, _MARGIN, size)
+    whole, near = Viewport.of_world(episode.world, size), Viewport.around(points, _MARGIN, size)
     return whole if whole.span <= 1.25 * near.span else near._replace(span=max(near.span, 8.0))
 
 
-class Stage:
+class EpisodePainter:
     """The pictures of one episode. What stands still is drawn once.
 
     Args:
@@ -60,7 +60,7 @@ class Stage:
         self._overview: Image.Image | None = None
         view = episode_view(episode, episode.route if places is None else places, size)
         self._follows = view.span > _WIDEST
-        self._set_view(View(*episode.start[:2], _WIDEST * 0.75, size) if self._follows else view)
+        self._set_view(Viewport(*episode.start[:2], _WIDEST * 0.75, size) if self._follows else view)
 
     def frame(self, simulator: "Simulator", index: int = 0) -> Image.Image:
         batch = simulator.batch
@@ -98,19 +98,19 @@ class Stage:
     def used_rows(self) -> tuple[int, int]:
         """The first and last rows that any frame needs: a wide world leaves some empty."""
         view, (left, bottom, right, top) = self._view, self.episode.world.bounds
-        if view != View.of_world(self.episode.world, view.size) or self._follows:
+        if view != Viewport.of_world(self.episode.world, view.size) or self._follows:
             return 0, view.size
         first, last = view.pixels([(left, top), (right, bottom)])[:, 1].round().astype(int).tolist()
         return max(first - 3, 0), min(last + 3, view.size)
 
-    def _set_view(self, view: View) -> None:
+    def _set_view(self, view: Viewport) -> None:
         episode = self.episode
         canvas = draw_world(episode.world, episode.descriptor.height, view)
         canvas.discs(episode.goal, max(episode.tolerance * canvas.scale, 6), (*GOAL, 50), GOAL, 1.5)
         canvas.discs(episode.goal, 2.5, GOAL)
         canvas.discs(episode.start[:2], 3, self._colour)
         self._view, self._backdrop = view, canvas.image
-        self._whole = View.of_world(episode.world, view.size * OVERSAMPLING // 4)
+        self._whole = Viewport.of_world(episode.world, view.size * OVERSAMPLING // 4)
         if self._overview is None and self._whole.span > max(2 * view.span, _WIDEST):
             overview = draw_world(episode.world, episode.descriptor.height, self._whole)
             overview.line(episode.route, GOAL, 3)

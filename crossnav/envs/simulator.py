@@ -16,12 +16,12 @@ from crossnav.envs.spaces import Observation
 from crossnav.envs.state import REWARD_TERMS, new_batch
 from crossnav.envs.stepping import adopt_route, begin_episode, guide_by_scans, observe, sense, step_all
 from crossnav.errors import require_integer
-from crossnav.jit import Precompiled
+from crossnav.kernels.jit import Precompiled
+from crossnav.perception.memory import TURNING_SLACK
 from crossnav.robot.body import FIELDS
 from crossnav.robot.coverage import sample_descriptor
 from crossnav.robot.descriptor import Descriptor
-from crossnav.robot.intake import TURNING_SLACK
-from crossnav.worlds.explorer import Explorer
+from crossnav.routing.explorer import Explorer
 from crossnav.worlds.obstacles import EMPTY_GROUP
 from crossnav.worlds.people import place_people
 from crossnav.worlds.scenes import load_scene
@@ -188,11 +188,13 @@ class Simulator:
         crowd = self.batch.states[index]["crowd"]
         crowd["count"] = 0
         if count:
-            draws, room = (
+            draws, clearance = (
                 np.random.default_rng(seed).random((20 * count, 4)),
                 episode.descriptor.turning_radius,
             )
-            place_people(crowd, episode.terrain.fine, episode.task.route, room + TURNING_SLACK, draws, count)
+            place_people(
+                crowd, episode.terrain.fine, episode.task.route, clearance + TURNING_SLACK, draws, count
+            )
 
     def _set_route(self, index: int, route: np.ndarray) -> None:
         if len(route) > self.batch.routes.shape[1]:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.envs.settings import FAULT_LIMITS, MAX_DELAY_STEPS, Settings
+from crossnav.perception.memory import VERTEX, VIEW
+from crossnav.perception.sectors import directions
 from crossnav.robot.body import BODY
-from crossnav.robot.intake import VERTEX, VIEW
-from crossnav.robot.sectors import directions
+from crossnav.routing.routes import PROGRESS
 from crossnav.worlds.obstacles import EMPTY_GROUP
 from crossnav.worlds.people import CROWD
 from crossnav.worlds.rays import fan_directions
-from crossnav.worlds.routes import PROGRESS
 
 RULES = np.dtype(
     [(name, float) for name in ("period", *FAULT_LIMITS)] + [("twist_mode", bool), ("map_guidance", bool)],

@@ -5,14 +5,14 @@ import math
 from crossnav.envs.faults import as_odometry_reads, corrupt, draw_episode_faults, hide_unseen
 from crossnav.envs.movement import issue_commands, measure_clearance, move, pose_of
 from crossnav.envs.state import Batch
-from crossnav.jit import Record, inline, kernel
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.perception.memory import reset_memory, set_planar_view, update_memory
 from crossnav.robot.envelope import envelope_of
-from crossnav.robot.intake import forget, set_planar_view, take_in
 from crossnav.robot.motion import Twist, to_local
 from crossnav.robot.primitives import STOP
-from crossnav.worlds.explorer import Explorer, explore
+from crossnav.routing.explorer import Explorer, explore
+from crossnav.routing.routes import begin_route, follow
 from crossnav.worlds.rays import Fan, cast
-from crossnav.worlds.routes import begin_route, follow
 
 ARRIVAL_REWARD = 10.0
 COLLISION_REWARD = -10.0
@@ -55,7 +55,7 @@ def observe(batch: Batch, first: int, end: int) -> None:
         else:
             hide_unseen(rules, state, body, batch.directions, seen)
             # A planar view ignores heights, so any array serves for them.
-            take_in(
+            update_memory(
                 body,
                 state.sight,
                 pose_of(state.odometry),
@@ -183,4 +183,4 @@ def begin_episode(
     state.sees_all = body.fov > 2 * math.pi - 1e-3 and rules.blocked_sector == 0
     if not state.sees_all:
         set_planar_view(body, state.sight)
-        forget(body, pose_of(state.odometry), batch.directions, batch.outlines[index])
+        reset_memory(body, pose_of(state.odometry), batch.directions, batch.outlines[index])

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from crossnav.envs.drawing import FLOOR, LOW_OVERHANG, SOLID, UNMAPPED, font
-from crossnav.envs.rendering import BODY, CRASH, GOAL, PERSON, SCAN, Stage
+from crossnav.envs.rendering import BODY, CRASH, GOAL, PERSON, SCAN, EpisodePainter
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator, make_simulator
 from crossnav.errors import CrossnavError
@@ -106,12 +106,12 @@ class _Camera:
 
     def film(self, rollout: Rollout, name: str, colour: tuple[int, int, int]) -> _Film:
         simulator = rollout.simulator
-        stage = Stage(simulator.episodes[0], self._size, colour, self._places)
-        first, last = stage.used_rows()
+        painter = EpisodePainter(simulator.episodes[0], self._size, colour, self._places)
+        first, last = painter.used_rows()
 
         def shot() -> Image.Image:
             if simulator.settings.backend == "kinematic":
-                picture = stage.frame(simulator).crop((0, first, self._size, last))
+                picture = painter.frame(simulator).crop((0, first, self._size, last))
             else:
                 picture = Image.fromarray(simulator.render(0))
                 picture.thumbnail((2 * self._size, self._size))

@@ -14,7 +14,7 @@ from crossnav.envs.spaces import Observation, checked_actions
 from crossnav.errors import CrossnavError
 from crossnav.policies.adapters import Adapted, describe_error, take_rows
 from crossnav.policies.shielded import Shielded
-from crossnav.robot.shield import DEFAULT_DELAY
+from crossnav.safety.shield import DEFAULT_DELAY
 
 _TIMED_EVERY = 8
 """One in this many of a batch's decisions is made again alone, to be timed."""

@@ -13,8 +13,8 @@ import numpy as np
 from crossnav.envs import spaces
 from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError
+from crossnav.perception.points import SECTORS
 from crossnav.robot.descriptor import Descriptor
-from crossnav.robot.points import SECTORS
 from crossnav.robot.primitives import COUNT, STOP
 
 Wrapper = Callable[[gym.Env], gym.Env]

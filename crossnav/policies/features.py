@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.envs.spaces import Observation
-from crossnav.jit import inline, kernel
-from crossnav.lanes import WIDTH
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANES
+from crossnav.perception.points import COS, SECTORS, SIN
 from crossnav.policies.options import OPTION_CHANNELS, OPTION_WORK, describe_options
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import point_clearance
-from crossnav.robot.points import COS, SECTORS, SIN
 from crossnav.robot.primitives import COUNT, is_distinct, normalized_primitive
 from crossnav.teachers.expert import Rows, as_rows
 from crossnav.teachers.rollout import (
     SCAN,
-    Situation,
-    read_situation,
+    Problem,
+    set_up_problem,
 )
 from crossnav.teachers.weights import WEIGHTS
 
@@ -55,7 +55,7 @@ def new_features(count: int) -> Features:
         (STATE_SIZE,),
         (COUNT,),
         (BODY_SIZE,),
-        (WIDTH, OPTION_CHANNELS),
+        (LANES, OPTION_CHANNELS),
         (COUNT,),
     )
     return Features(*(np.zeros((count, *shape), np.float32) for shape in shapes))
@@ -82,17 +82,17 @@ def _encode_body(body: Body, encoded: np.ndarray) -> None:
 
 
 @inline
-def _encode_scan(situation: Situation, ranges: np.ndarray, encoded: np.ndarray) -> None:
+def _encode_scan(problem: Problem, ranges: np.ndarray, encoded: np.ndarray) -> None:
     for sector in range(SECTORS):
-        gap = point_clearance(situation.envelope, ranges[sector] * COS[sector], ranges[sector] * SIN[sector])
+        gap = point_clearance(problem.envelope, ranges[sector] * COS[sector], ranges[sector] * SIN[sector])
         encoded[sector, 0], encoded[sector, 1] = 1 / (0.5 + ranges[sector]), 0.3 / (0.3 + max(gap, 0))
 
 
 @inline
 def _encode_state(
-    body: Body, situation: Situation, goal: np.ndarray, twist: np.ndarray, state: np.ndarray
+    body: Body, problem: Problem, goal: np.ndarray, twist: np.ndarray, state: np.ndarray
 ) -> None:
-    guide = situation.guide
+    guide = problem.guide
     state[0], state[1], state[2] = min(goal[0], 3) / 2, math.cos(goal[1]), math.sin(goal[1])
     state[3], state[4], state[5] = (
         twist[0] / body.max_vx,
@@ -102,8 +102,8 @@ def _encode_state(
     state[6], state[7], state[8], state[9] = guide.in_x, guide.in_y, guide.out_y, min(guide.onward, 3)
     state[10], state[11], state[12] = (
         guide.bend,
-        situation.unavoidable,
-        0.1 / (0.1 + max(situation.clearance, 0)),
+        problem.unavoidable,
+        0.1 / (0.1 + max(problem.clearance, 0)),
     )
 
 
@@ -118,11 +118,11 @@ def encode_rows(weights: np.ndarray, rows: Rows, workspace: np.ndarray, features
             rows.twists[row],
             rows.previous[row] % COUNT,
         )
-        situation = read_situation(w, body, rows.ranges[row], goal, twist, scan)
+        problem = set_up_problem(w, body, rows.ranges[row], goal, twist, scan)
         _encode_body(body, features.body[row])
-        _encode_scan(situation, scan.ranges, features.scan[row])
-        _encode_state(body, situation, goal, twist, features.state[row])
-        describe_options(w, body, situation, scan.points, twist, previous, options, features.options[row])
+        _encode_scan(problem, scan.ranges, features.scan[row])
+        _encode_state(body, problem, goal, twist, features.state[row])
+        describe_options(w, body, problem, scan.points, twist, previous, options, features.options[row])
         for index in range(COUNT):
             features.previous[row, index] = index == previous
             features.offered[row, index] = is_distinct(body, normalized_primitive(index))

@@ -6,9 +6,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from crossnav.perception.points import SECTORS
 from crossnav.policies.features import BODY_SIZE, PLAIN_STATE, SCAN_CHANNELS, STATE_SIZE
 from crossnav.policies.options import OPTION_CHANNELS
-from crossnav.robot.points import SECTORS
 from crossnav.robot.primitives import COUNT
 
 _WINDOW = 4

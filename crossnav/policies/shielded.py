@@ -7,13 +7,13 @@ import numpy as np
 
 from crossnav.envs.spaces import Observation, checked_actions
 from crossnav.errors import require_number
-from crossnav.jit import Record, inline, kernel
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.perception.memory import VIEW, set_planar_view
 from crossnav.policies.loading import action_mode_of
 from crossnav.robot.body import Body
-from crossnav.robot.intake import VIEW, set_planar_view
 from crossnav.robot.motion import Pose, Twist, displace
 from crossnav.robot.primitives import PRIMITIVES, STOP, scale
-from crossnav.robot.shield import (
+from crossnav.safety.shield import (
     ALLOWED,
     DEFAULT_DELAY,
     MAX_DELAY,

@@ -11,12 +11,12 @@ import onnxruntime
 from crossnav.envs.spaces import Observation, action_space
 from crossnav.errors import CrossnavError
 from crossnav.files import read_bytes
-from crossnav.jit import Precompiled
+from crossnav.kernels.jit import Precompiled
+from crossnav.perception.points import SECTORS
 from crossnav.policies.card import MAX_POLICY_BYTES, METADATA_KEY, ONNX_FILE, SHIPPED, Card
 from crossnav.policies.features import WORKSPACE, Features, encode, encode_rows, new_features
 from crossnav.robot.body import FIELDS, as_bodies
 from crossnav.robot.descriptor import Descriptor, DescriptorSource
-from crossnav.robot.points import SECTORS
 from crossnav.teachers.expert import Rows, as_rows, like
 from crossnav.teachers.weights import WEIGHTS
 

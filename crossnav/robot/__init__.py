@@ -1,1 +1,1 @@
-"""The body: its descriptor, how it moves, what it touches and what it sees."""
+"""The descriptor, its presets, the primitives, the motion model and the envelope."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crossnav.jit import Record
+from crossnav.kernels.jit import Record
 
 FIELDS = (
     "front",

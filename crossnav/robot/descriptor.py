@@ -120,7 +120,7 @@ class Descriptor:
             return cls.from_dict(source)
         if not isinstance(source, str | os.PathLike):
             raise CrossnavError(f"descriptor is {source!r}; give a preset, a file, a dict or a Descriptor.")
-        from crossnav.robot.robot_files import read_robot  # It builds on this module.
+        from crossnav.robot.readers.robot_files import read_robot  # It builds on this module.
 
         return read_robot([locate(source)])[0]
 

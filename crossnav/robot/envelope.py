@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.jit import inline
-from crossnav.lanes import Lanes, maximum, minimum, sqrt, where
+from crossnav.kernels.geometry import squared_distance_to_segment
+from crossnav.kernels.jit import inline
+from crossnav.kernels.lanes import Lanes, maximum, minimum, sqrt, where
 from crossnav.robot.body import Body
-from crossnav.robot.geometry import squared_distance_to_segment
 from crossnav.robot.motion import Twist
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.errors import CrossnavError
-from crossnav.jit import kernel
+from crossnav.kernels.jit import kernel
 from crossnav.robot.body import as_bodies
 from crossnav.robot.coverage import RAMP_RANGE
 from crossnav.robot.descriptor import BOUNDS, Descriptor

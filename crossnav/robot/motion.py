@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.jit import inline
-from crossnav.lanes import Lanes, maximum, minimum, splat
+from crossnav.kernels.geometry import clip, rotate
+from crossnav.kernels.jit import inline
+from crossnav.kernels.lanes import Lanes, maximum, minimum, splat
 from crossnav.robot.body import Body
-from crossnav.robot.geometry import clip, rotate
 
 
 class Twist(NamedTuple):

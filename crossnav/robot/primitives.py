@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from crossnav.jit import inline, kernel
-from crossnav.lanes import WIDTH, Lanes, load, where
+from crossnav.kernels.geometry import FAR
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANES, Lanes, load, where
 from crossnav.robot.body import Body, as_bodies
-from crossnav.robot.geometry import FAR
 from crossnav.robot.motion import Twist
 
 _STRAIGHT = [
@@ -39,7 +39,7 @@ STOP = 0
 MIRRORED = np.array([k if k < len(_STRAIGHT) else k ^ 1 for k in range(COUNT)])
 """The primitive that each one becomes when left and right are swapped."""
 
-PADDED = -(-COUNT // WIDTH) * WIDTH
+PADDED = -(-COUNT // LANES) * LANES
 """COUNT, rounded up to whole lanes with stops."""
 _VX, _VY, _YAW_RATE = (np.pad(column, (0, PADDED - COUNT)) for column in PRIMITIVES.T)
 

@@ -5,11 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.jit import Record, inline, kernel
-from crossnav.lanes import Lanes, lowest, maximum, minimum, splat, sqrt
+from crossnav.kernels.geometry import FAR, bearing, clip, decay
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.lanes import Lanes, lowest, maximum, minimum, splat, sqrt
+from crossnav.perception.points import (
+    POINTS,
+    SECTORS,
+    Points,
+    bridge_gaps,
+    clearance_among,
+    place_points,
+    resample,
+)
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, envelope_of, sweep_allowance
-from crossnav.robot.geometry import FAR, bearing, clip, decay
 from crossnav.robot.motion import (
     Pose,
     Tick,
@@ -20,15 +29,6 @@ from crossnav.robot.motion import (
     tick_of,
     to_local,
     twist_lanes,
-)
-from crossnav.robot.points import (
-    POINTS,
-    SECTORS,
-    Points,
-    bridge_gaps,
-    clearance_among,
-    place_points,
-    resample,
 )
 
 PERIOD = 0.1
@@ -94,14 +94,14 @@ def goal_cost(w: Record, body: Body, around: Surroundings, pose: Pose) -> Lanes:
 
 
 @inline
-def stopping_room(
+def stopping_slack(
     w: Record, body: Body, around: Surroundings, points: Points, twist: np.ndarray, command: Twist
 ) -> Lanes:
     """The least spare clearance when a command is held for PERIOD and the body then brakes."""
-    pose, now, room = origin_lanes(), twist_lanes(twist[0], twist[1], twist[2]), splat(FAR)
+    pose, now, slack = origin_lanes(), twist_lanes(twist[0], twist[1], twist[2]), splat(FAR)
     seconds = stopping_time(body, Twist(twist[0], twist[1], twist[2])) + 2 * PERIOD
     tick = tick_of(body, PERIOD)
     for _ in range(min(math.ceil(seconds / PERIOD), 30)):
         pose, now, _, spare = checked_step(w, around, points, pose, now, command, tick)
-        room, command = minimum(room, spare), twist_lanes(0, 0, 0)
-    return room
+        slack, command = minimum(slack, spare), twist_lanes(0, 0, 0)
+    return slack

@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 
-from crossnav.jit import Record, inline, kernel
-from crossnav.lanes import WIDTH, bits, load, minimum, splat, store, where
-from crossnav.robot.geometry import FAR
-from crossnav.robot.points import Points
-from crossnav.robot.sectors import directions
-from crossnav.worlds.fields import Field, cell_at, centre_of, stamp_disc
+from crossnav.kernels.geometry import FAR
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.lanes import LANES, bits, load, minimum, splat, store, where
+from crossnav.perception.points import Points
+from crossnav.perception.sectors import directions
+from crossnav.routing.fields import Field, cell_at, centre_of, stamp_disc
 
 _SIDE, _CELL = 48, 0.2
 _CELLS = _SIDE * _SIDE
@@ -24,7 +24,7 @@ _RING = directions(48)[:, 1::2].copy()
 """No first step lies on an axis, where cells meet, so that left and right are treated alike."""
 _AROUND = np.array([-_SIDE - 1, _SIDE - 1, -_SIDE + 1, _SIDE + 1, -1, 1, -_SIDE, _SIDE])
 
-GRID = np.dtype([(name, np.float32, _CELLS + WIDTH) for name in ("prices", "costs")], align=True)
+GRID = np.dtype([(name, np.float32, _CELLS + LANES) for name in ("prices", "costs")], align=True)
 
 
 @inline
@@ -34,7 +34,7 @@ def _set_prices(w: Record, field: Field, points: Points, need: float) -> None:
     prices[:] = need + w.comfort
     for index in range(points.count):
         stamp_disc(field, points.y[index], points.x[index], 0.0, need + w.comfort)
-    for cell in range(0, _CELLS, WIDTH):
+    for cell in range(0, _CELLS, LANES):
         spare = load(prices, cell) - need
         store(prices, cell, where(spare < 0, _BLOCKED_PRICE, 2 - spare * (1 / w.comfort)))
     for row in range(_SIDE):
@@ -44,9 +44,9 @@ def _set_prices(w: Record, field: Field, points: Points, need: float) -> None:
 @inline
 def _sweep(prices: np.ndarray, costs: np.ndarray, backwards: bool, limit: float) -> bool:
     """Lower each cell's cost by way of its neighbours, row by row. False if none under `limit` fell."""
-    blocks, fell = (_CELLS - 2 * _SIDE) // WIDTH, 0
+    blocks, fell = (_CELLS - 2 * _SIDE) // LANES, 0
     for block in range(blocks):
-        at = _SIDE + WIDTH * (blocks - 1 - block if backwards else block)
+        at = _SIDE + LANES * (blocks - 1 - block if backwards else block)
         at += at == _SIDE
         slanted = straight = splat(FAR)
         for step in range(4):

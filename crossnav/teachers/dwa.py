@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from crossnav.envs.spaces import Observation, action_space
-from crossnav.jit import Record, allocating_kernel, inline, kernel
-from crossnav.lanes import WIDTH, Lanes, bits, first_bit, lane, load, lowest, minimum, splat, where
+from crossnav.kernels.geometry import FAR, clip
+from crossnav.kernels.jit import Record, allocating_kernel, inline, kernel
+from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, lane, load, lowest, minimum, splat, where
+from crossnav.perception.points import Points
 from crossnav.robot.body import Body
-from crossnav.robot.geometry import FAR, clip
 from crossnav.robot.motion import Twist, origin_lanes, twist_lanes
-from crossnav.robot.points import Points
 from crossnav.robot.primitives import scale
 from crossnav.teachers.baseline import (
     WORKSPACE,
@@ -18,7 +18,7 @@ from crossnav.teachers.baseline import (
     checked_step,
     closeness,
     goal_cost,
-    stopping_room,
+    stopping_slack,
     survey,
 )
 from crossnav.teachers.expert import Rows, as_rows, like
@@ -50,7 +50,7 @@ TUNED = {
 
 _SPEEDS = np.array([-1, -0.5, -0.2, 0, 0.2, 0.5, 1], np.float32)
 _SIDESTEPS = np.array([0, -1, -0.35, 0.35, 1], np.float32)
-_TURNS = np.linspace(-1, 1, 2 * WIDTH - 1)
+_TURNS = np.linspace(-1, 1, 2 * LANES - 1)
 _TURNS = np.append(_TURNS * (0.3 + 0.7 * abs(_TURNS)), 0).astype(np.float32)
 """Samples across the window, closest together in its middle."""
 
@@ -61,13 +61,13 @@ def _arc_cost(
 ) -> Lanes:
     """The cost of holding sixteen twists, each as far as it stays clear."""
     pose, now = origin_lanes(), twist_lanes(twist[0], twist[1], twist[2])
-    best, room, total = goal_cost(w, body, around, pose), splat(FAR), splat(0)
+    best, slack, total = goal_cost(w, body, around, pose), splat(FAR), splat(0)
     for _ in range(STEPS):
         pose, now, clearance, spare = checked_step(w, around, points, pose, now, command, around.tick)
-        room = minimum(room, spare)
-        best = where(room < 0, best, minimum(best, goal_cost(w, body, around, pose)))
+        slack = minimum(slack, spare)
+        best = where(slack < 0, best, minimum(best, goal_cost(w, body, around, pose)))
         total += w.progress * best + where(
-            room < 0, w.blocked + w.clearance, w.clearance * closeness(w, clearance)
+            slack < 0, w.blocked + w.clearance, w.clearance * closeness(w, clearance)
         )
     return best + total * (1 / STEPS)
 
@@ -99,7 +99,7 @@ def _choose(
         vx = splat(_across(present.vx, window.vx, slowest, speed))
         for side in range(len(_SIDESTEPS) if body.max_vy > 0 else 1):
             vy = splat(_across(present.vy, window.vy, -1, _SIDESTEPS[side]) if body.max_vy > 0 else 0)
-            for first in range(0, len(_TURNS), WIDTH):
+            for first in range(0, len(_TURNS), LANES):
                 normalized = Twist(
                     vx, vy, _across(present.yaw_rate, window.yaw_rate, -1, load(_TURNS, first))
                 )
@@ -108,7 +108,7 @@ def _choose(
                     w, present, normalized
                 )
                 if lowest(cost) < least:
-                    cost = where(stopping_room(w, body, around, points, twist, command) < 0, FAR, cost)
+                    cost = where(stopping_slack(w, body, around, points, twist, command) < 0, FAR, cost)
                 if lowest(cost) < least:
                     least, index = lowest(cost), first_bit(bits(cost == lowest(cost)))
                     action[0], action[1], action[2] = (

@@ -7,7 +7,7 @@ import numpy as np
 
 from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError
-from crossnav.jit import Precompiled, kernel
+from crossnav.kernels.jit import Precompiled, kernel
 from crossnav.robot.body import FIELDS, as_bodies
 from crossnav.robot.primitives import COUNT
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.jit import Record, inline, kernel
-from crossnav.lanes import (
+from crossnav.kernels.geometry import FAR, bearing, clip, rotate, squared_distance_to_segment
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.lanes import (
     LANE_INDICES,
-    WIDTH,
+    LANES,
     Lanes,
     bits,
     first_bit,
@@ -21,19 +22,18 @@ from crossnav.lanes import (
     sqrt,
     where,
 )
+from crossnav.perception.points import SECTORS, Points, select_points
+from crossnav.perception.sectors import directions, sector_at, sector_position
 from crossnav.robot.body import Body
-from crossnav.robot.geometry import FAR, bearing, clip, rotate, squared_distance_to_segment
 from crossnav.robot.motion import Pose, to_local
-from crossnav.robot.points import SECTORS, Points, select_points
-from crossnav.robot.sectors import directions, sector_at, sector_position
 from crossnav.teachers.detour import REACH, way_round
 
 GOAL_REACH = 3.0
 """A farther goal is drawn in to this distance."""
 _RADII = np.array([0.2, 0.38, 0.64, 1.0], np.float32)
-_VIA_X, _VIA_Y = (np.outer(_RADII, axis).ravel() for axis in directions(3 * WIDTH))
+_VIA_X, _VIA_Y = (np.outer(_RADII, axis).ravel() for axis in directions(3 * LANES))
 """Turning points to try: rings around the body, in shares of the `radius` weight."""
-_RING_BLOCKS = len(_VIA_X) // WIDTH
+_RING_BLOCKS = len(_VIA_X) // LANES
 _REFINEMENTS = 2
 _AROUND = np.array(np.meshgrid(*[np.linspace(-1, 1, 4)] * 2), np.float32)
 
@@ -124,12 +124,12 @@ def _best_way(w: Record, prices: _Prices, points: Points, goal_x: float, goal_y:
         if block < 0:
             x, y = splat(0.5 * goal_x), splat(0.5 * goal_y)
         elif block < _RING_BLOCKS:
-            x, y = load(_VIA_X, block * WIDTH) * w.radius, load(_VIA_Y, block * WIDTH) * w.radius
+            x, y = load(_VIA_X, block * LANES) * w.radius, load(_VIA_Y, block * LANES) * w.radius
         elif way.via_x == goal_x and way.via_y == goal_y:
             break
         else:
             x, y = rotate(
-                way.via_x, way.via_y, 1 + step * load(_AROUND, 0), 0.5 * step * load(_AROUND, WIDTH)
+                way.via_x, way.via_y, 1 + step * load(_AROUND, 0), 0.5 * step * load(_AROUND, LANES)
             )
             step /= 2.5
         lengths, blockage = _way_lengths(w, prices, points, x, y, goal_x, goal_y)
@@ -193,7 +193,7 @@ def find_guide(w: Record, body: Body, scan: Record, goal: np.ndarray, twist: np.
 def narrowest(guide: Guide, points: Points) -> float:
     """The least distance from the way to a point."""
     least = splat(FAR)
-    for first in range(0, points.count, WIDTH):
+    for first in range(0, points.count, LANES):
         x, y = load(points.x, first), load(points.y, first)
         inward = squared_distance_to_segment(x, y, 0, 0, guide.via_x, guide.via_y)
         onward = squared_distance_to_segment(x, y, guide.via_x, guide.via_y, guide.goal_x, guide.goal_y)

@@ -8,12 +8,12 @@ import numpy as np
 
 from crossnav.envs.spaces import Observation, action_space
 from crossnav.errors import CrossnavError
-from crossnav.jit import Record, allocating_kernel, inline, kernel
-from crossnav.lanes import WIDTH, Lanes, highest, load, maximum, minimum, splat, store, where
+from crossnav.kernels.geometry import FAR, clip
+from crossnav.kernels.jit import Record, allocating_kernel, inline, kernel
+from crossnav.kernels.lanes import LANES, Lanes, highest, load, maximum, minimum, splat, store, where
+from crossnav.perception.points import Points
 from crossnav.robot.body import Body
-from crossnav.robot.geometry import FAR, clip
 from crossnav.robot.motion import Twist, origin_lanes, twist_lanes
-from crossnav.robot.points import Points
 from crossnav.robot.primitives import PADDED, normalized_lanes, scale
 from crossnav.teachers.baseline import (
     PERIOD,
@@ -22,7 +22,7 @@ from crossnav.teachers.baseline import (
     checked_step,
     closeness,
     goal_cost,
-    stopping_room,
+    stopping_slack,
     survey,
 )
 from crossnav.teachers.expert import Rows, as_rows, like
@@ -77,7 +77,7 @@ def _sample(
     """Perturb the plan. The first samples hold each primitive instead, which gets a poor plan unstuck."""
     slowest, side = -1 if body.max_reverse > 0 else 0, 1 if body.max_vy > 0 else 0
     for step in range(STEPS):
-        for first in range(0, SAMPLES, WIDTH):
+        for first in range(0, SAMPLES, LANES):
             if first < PADDED:
                 vx, vy, yaw_rate = normalized_lanes(first)
             else:
@@ -108,7 +108,7 @@ def _cost(
 ) -> Lanes:
     """Sixteen sequences' cost. One that touches the scan gains no more, and pays for each step left."""
     pose, now = origin_lanes(), twist_lanes(twist[0], twist[1], twist[2])
-    best, room, total = goal_cost(w, body, around, pose), splat(FAR), splat(0)
+    best, slack, total = goal_cost(w, body, around, pose), splat(FAR), splat(0)
     before = _control(samples, 0, first)
     stillness = 1 - minimum(3 * (abs(before.vx) + abs(before.vy) + abs(before.yaw_rate)), 1)
     for step in range(STEPS):
@@ -116,11 +116,11 @@ def _cost(
         pose, now, clearance, spare = checked_step(
             w, around, points, pose, now, scale(body, control), around.tick
         )
-        room = minimum(room, spare)
-        best = where(room < 0, best, minimum(best, goal_cost(w, body, around, pose)))
+        slack = minimum(slack, spare)
+        best = where(slack < 0, best, minimum(best, goal_cost(w, body, around, pose)))
         change = abs(vx - before.vx) + abs(vy - before.vy) + abs(yaw_rate - before.yaw_rate)
         total += w.progress * best + where(
-            room < 0, w.blocked + w.clearance, w.clearance * closeness(w, clearance)
+            slack < 0, w.blocked + w.clearance, w.clearance * closeness(w, clearance)
         )
         total += w.smooth * change + w.reverse * maximum(-vx, 0) + w.sidestep * abs(vy)
         before = control
@@ -138,10 +138,10 @@ def _score(
     costs: np.ndarray,
 ) -> None:
     """Each sample's cost; FAR for one that cannot stop in time after its first command."""
-    for first in range(0, len(costs), WIDTH):
-        room = stopping_room(w, body, around, points, twist, scale(body, _control(samples, 0, first)))
-        cost = _cost(w, body, around, points, twist, samples, first) if highest(room) >= 0 else splat(FAR)
-        store(costs, first, where(room < 0, FAR, cost))
+    for first in range(0, len(costs), LANES):
+        slack = stopping_slack(w, body, around, points, twist, scale(body, _control(samples, 0, first)))
+        cost = _cost(w, body, around, points, twist, samples, first) if highest(slack) >= 0 else splat(FAR)
+        store(costs, first, where(slack < 0, FAR, cost))
 
 
 @kernel
@@ -175,7 +175,7 @@ def _shift(plan: np.ndarray, steps: float) -> None:
 def _plan(weights: np.ndarray, rows: Rows, noise: np.ndarray, states: np.ndarray) -> np.ndarray:
     actions, spaces, w = np.empty((len(states), 3), np.float32), np.empty(1, WORKSPACE), weights[0]
     samples, costs = np.empty((STEPS, 3, SAMPLES), np.float32), np.empty(SAMPLES, np.float32)
-    mean, mean_cost = np.empty((STEPS, 3, WIDTH), np.float32), np.empty(WIDTH, np.float32)
+    mean, mean_cost = np.empty((STEPS, 3, LANES), np.float32), np.empty(LANES, np.float32)
     for row in range(len(states)):
         body, twist, plan = rows.bodies[row], rows.twists[row], states[row, :-1].reshape(STEPS, 3)
         around = survey(w, body, rows.ranges[row], rows.goals[row], STEPS, spaces[0])

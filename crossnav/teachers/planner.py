@@ -6,11 +6,11 @@ import numpy as np
 
 from crossnav.envs.spaces import Observation, action_space
 from crossnav.errors import require_integer
-from crossnav.jit import allocating_kernel
-from crossnav.robot.geometry import FAR
+from crossnav.kernels.geometry import FAR
+from crossnav.kernels.jit import allocating_kernel
 from crossnav.robot.primitives import COUNT, PRIMITIVES
 from crossnav.teachers.expert import REGRET_WINDOW, Labels, Rows, as_rows, like
-from crossnav.teachers.rollout import SCAN, read_situation
+from crossnav.teachers.rollout import SCAN, set_up_problem
 from crossnav.teachers.targets import discrepancies
 from crossnav.teachers.tree import new_levels, search
 from crossnav.teachers.weights import WEIGHTS
@@ -24,10 +24,8 @@ def _plan(
     scans, w = np.empty(1, SCAN), weights[0]
     for row in range(len(choices)):
         body, twist, previous = rows.bodies[row], rows.twists[row], rows.previous[row] % COUNT
-        situation = read_situation(w, body, rows.ranges[row], rows.goals[row], twist, scans[0])
-        choices[row] = search(
-            w, body, situation, scans[0], levels, twist, previous, window, budget, costs[row]
-        )
+        problem = set_up_problem(w, body, rows.ranges[row], rows.goals[row], twist, scans[0])
+        choices[row] = search(w, body, problem, scans[0], levels, twist, previous, window, budget, costs[row])
     return choices, costs
 
 

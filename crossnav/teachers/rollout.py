@@ -5,11 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.jit import Record, inline, kernel
-from crossnav.lanes import LANE_INDICES, Lanes, load, lowest, maximum, minimum, splat, where
+from crossnav.kernels.geometry import FAR, clip, decay
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.lanes import LANE_INDICES, Lanes, load, lowest, maximum, minimum, splat, where
+from crossnav.perception.points import (
+    POINTS,
+    SECTORS,
+    Points,
+    bridge_gaps,
+    clearance_among,
+    place_points,
+    resample,
+)
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, envelope_of, sweep_allowance
-from crossnav.robot.geometry import FAR, clip, decay
 from crossnav.robot.motion import (
     Pose,
     Tick,
@@ -19,15 +28,6 @@ from crossnav.robot.motion import (
     stopping_time,
     tick_of,
     twist_lanes,
-)
-from crossnav.robot.points import (
-    POINTS,
-    SECTORS,
-    Points,
-    bridge_gaps,
-    clearance_among,
-    place_points,
-    resample,
 )
 from crossnav.robot.primitives import COUNT, is_distinct, normalized_lanes, normalized_primitive, scale
 from crossnav.teachers.detour import GRID, REACH
@@ -47,7 +47,7 @@ SCAN = np.dtype(
 """Work space for one observation."""
 
 
-class Situation(NamedTuple):
+class Problem(NamedTuple):
     """What all sequences from one observation share.
 
     Attributes:
@@ -83,7 +83,7 @@ class Branch(NamedTuple):
         command: The last normalized twist.
         aim: The bearing in which the guide leads on.
         best: The least time to go at any pose yet, so that passing the local goal costs little.
-        room: The least clearance beyond what is required; negative once the sweep touches the scan.
+        slack: The least clearance beyond what is required; negative once the sweep touches the scan.
     """
 
     pose: Pose
@@ -92,7 +92,7 @@ class Branch(NamedTuple):
     aim: Lanes
     cost: Lanes
     best: Lanes
-    room: Lanes
+    slack: Lanes
 
 
 @inline
@@ -103,9 +103,9 @@ def _closeness(w: Record, body: Body, clearance: Lanes) -> Lanes:
 
 
 @kernel
-def read_situation(
+def set_up_problem(
     w: Record, body: Body, ranges: np.ndarray, goal: np.ndarray, twist: np.ndarray, scan: Record
-) -> Situation:
+) -> Problem:
     """Fill `scan` from an observation's ranges, and size the search for its body."""
     envelope = envelope_of(body)
     resample(ranges, scan.ranges)
@@ -122,13 +122,13 @@ def read_situation(
     passage = narrowest(guide, scan.nearby) - body.half_width
     unavoidable = max(w.relief * _closeness(w, body, passage), w.relief_now * _closeness(w, body, clearance))
     first, later = tick_of(body, PRIMITIVE_TIME / POSES), tick_of(body, stage / POSES)
-    return Situation(envelope, guide, clearance, keep, first, later, horizon, top_speed, unavoidable)
+    return Problem(envelope, guide, clearance, keep, first, later, horizon, top_speed, unavoidable)
 
 
 @inline
-def _required(situation: Situation, before: Twist, after: Twist, tick: Tick) -> Lanes:
-    allowance = sweep_allowance(situation.envelope, before, after, tick.duration)
-    return maximum(allowance + min(situation.keep / 2, 0.02), situation.keep)
+def _required(problem: Problem, before: Twist, after: Twist, tick: Tick) -> Lanes:
+    allowance = sweep_allowance(problem.envelope, before, after, tick.duration)
+    return maximum(allowance + min(problem.keep / 2, 0.02), problem.keep)
 
 
 @inline
@@ -157,34 +157,34 @@ def _command(w: Record, body: Body, manoeuvre: Manoeuvre, aim: Lanes, tick: Tick
 def extend(
     w: Record,
     body: Body,
-    situation: Situation,
+    problem: Problem,
     points: Points,
     branch: Branch,
     manoeuvre: Manoeuvre,
     is_first: bool,
 ) -> Branch:
     """Add one stage to sixteen sequences."""
-    pose, twist, command, aim, cost, best, room = branch
-    tick = situation.first if is_first else situation.later
+    pose, twist, command, aim, cost, best, slack = branch
+    tick = problem.first if is_first else problem.later
     caution = w.clearance * (1 if is_first else w.later_clearance)
     for _ in range(POSES):
         before, last = twist, command
         command = _command(w, body, manoeuvre, aim, tick)
         pose, twist = advance(pose, twist, scale(body, command), tick)
-        seconds, aim = time_to_go(w, situation.guide, pose)
+        seconds, aim = time_to_go(w, problem.guide, pose)
         best = minimum(best + w.forget * tick.duration, seconds)
-        clearance = clearance_among(situation.envelope, pose, points, body.margin + w.influence)
-        room = minimum(room, clearance - _required(situation, before, twist, tick))
+        clearance = clearance_among(problem.envelope, pose, points, body.margin + w.influence)
+        slack = minimum(slack, clearance - _required(problem, before, twist, tick))
         closeness = _closeness(w, body, clearance)
-        swing = w.swing_pace * situation.envelope.turning_radius * abs(twist.yaw_rate)
-        pace = (abs(twist.vx) + abs(twist.vy) + swing) * situation.guide.per_metre
-        risk = w.idle * closeness + pace * maximum(closeness - situation.unavoidable, 0)
+        swing = w.swing_pace * problem.envelope.turning_radius * abs(twist.yaw_rate)
+        pace = (abs(twist.vx) + abs(twist.vy) + swing) * problem.guide.per_metre
+        risk = w.idle * closeness + pace * maximum(closeness - problem.unavoidable, 0)
         cost += tick.duration * (
-            w.progress / situation.horizon * best
+            w.progress / problem.horizon * best
             + caution * risk
-            + w.crab * maximum(abs(twist.vy) * situation.guide.per_metre - 1, 0)
+            + w.crab * maximum(abs(twist.vy) * problem.guide.per_metre - 1, 0)
         ) + w.smooth * _change(last, command)
-    return Branch(pose, twist, command, aim, cost, best, minimum(room, w.influence / 2))
+    return Branch(pose, twist, command, aim, cost, best, minimum(slack, w.influence / 2))
 
 
 @inline
@@ -194,27 +194,27 @@ def total_cost(w: Record, branch: Branch) -> Lanes:
 
 
 @inline
-def braking_room(
-    body: Body, situation: Situation, points: Points, twist: np.ndarray, normalized: Twist
+def braking_slack(
+    body: Body, problem: Problem, points: Points, twist: np.ndarray, normalized: Twist
 ) -> Lanes:
     """The least spare clearance when a command is held for REACTION_TIME and the body then brakes."""
-    tick, pose, now = situation.first, origin_lanes(), twist_lanes(twist[0], twist[1], twist[2])
-    command, room = scale(body, normalized), splat(FAR)
+    tick, pose, now = problem.first, origin_lanes(), twist_lanes(twist[0], twist[1], twist[2])
+    command, slack = scale(body, normalized), splat(FAR)
     seconds = stopping_time(body, Twist(twist[0], twist[1], twist[2])) + 2 * REACTION_TIME
     for _ in range(min(math.ceil(seconds / tick.duration), 30)):
         before = now
         pose, now = advance(pose, now, command, tick)
-        room = minimum(
-            room,
-            clearance_among(situation.envelope, pose, points, body.margin + 0.3)
-            - _required(situation, before, now, tick),
+        slack = minimum(
+            slack,
+            clearance_among(problem.envelope, pose, points, body.margin + 0.3)
+            - _required(problem, before, now, tick),
         )
         command = twist_lanes(0, 0, 0)
-    return room + situation.keep / 4
+    return slack + problem.keep / 4
 
 
 @inline
-def offered_lanes(body: Body, first: int) -> Lanes:
+def action_mask_lanes(body: Body, first: int) -> Lanes:
     """Which of the sixteen primitives from `first` on exist, and are distinct for this body."""
     return is_distinct(body, normalized_lanes(first)) & (load(LANE_INDICES, 0) < COUNT - first)
 
@@ -223,7 +223,7 @@ def offered_lanes(body: Body, first: int) -> Lanes:
 def first_stage(
     w: Record,
     body: Body,
-    situation: Situation,
+    problem: Problem,
     points: Points,
     twist: np.ndarray,
     previous: int,
@@ -245,7 +245,7 @@ def first_stage(
     branch = extend(
         w,
         body,
-        situation,
+        problem,
         points,
         start,
         Manoeuvre(normalized.vx, normalized.vy, normalized.yaw_rate, splat(0)),
@@ -257,5 +257,5 @@ def first_stage(
 @inline
 def charged(branch: Branch, cost: Lanes) -> Branch:
     return Branch(
-        branch.pose, branch.twist, branch.command, branch.aim, branch.cost + cost, branch.best, branch.room
+        branch.pose, branch.twist, branch.command, branch.aim, branch.cost + cost, branch.best, branch.slack
     )

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from crossnav.jit import allocating_kernel
-from crossnav.lanes import WIDTH, splat, store
+from crossnav.kernels.jit import allocating_kernel
+from crossnav.kernels.lanes import LANES, splat, store
 from crossnav.robot.motion import advance, origin_lanes, tick_of, twist_lanes
 from crossnav.robot.primitives import (
     COUNT,
@@ -23,7 +23,7 @@ def discrepancies(bodies: np.ndarray, twists: np.ndarray, commands: np.ndarray) 
     for row in range(len(bodies)):
         body, tick = bodies[row], tick_of(bodies[row], PRIMITIVE_TIME / POSES)
         wanted = scale(body, twist_lanes(commands[row, 0], commands[row, 1], commands[row, 2]))
-        for first in range(0, PADDED, WIDTH):
+        for first in range(0, PADDED, LANES):
             pose = planned = origin_lanes()
             twist = planned_twist = twist_lanes(twists[row, 0], twists[row, 1], twists[row, 2])
             command, total = scale(body, normalized_lanes(first)), splat(0)

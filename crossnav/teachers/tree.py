@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from crossnav.jit import Record, inline, kernel
-from crossnav.lanes import (
-    WIDTH,
+from crossnav.kernels.geometry import FAR, least_index
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.lanes import (
+    LANES,
     Lanes,
     lowest,
     maximum,
@@ -14,7 +15,6 @@ from crossnav.lanes import (
     where,
 )
 from crossnav.robot.body import Body
-from crossnav.robot.geometry import FAR, least_index
 from crossnav.robot.motion import Pose, twist_lanes
 from crossnav.robot.primitives import PADDED, STOP, normalized_lanes
 from crossnav.teachers.guide import distance_to_goal
@@ -23,17 +23,17 @@ from crossnav.teachers.rollout import (
     POSES,
     STAGES,
     Branch,
-    Situation,
-    braking_room,
+    Problem,
+    action_mask_lanes,
+    braking_slack,
     charged,
     extend,
     first_stage,
-    offered_lanes,
     total_cost,
 )
 
 _SAVED = 15
-"""A level has a row for each number of a Branch, in order, with a node's lower bound in place of its room."""
+"""A level has a row for each number of a Branch, in order, with its lower bound in place of its slack."""
 
 
 def new_levels() -> np.ndarray:
@@ -42,15 +42,15 @@ def new_levels() -> np.ndarray:
 
 
 @inline
-def _lower_bound(w: Record, situation: Situation, branch: Branch, stages_left: int) -> Lanes:
+def _lower_bound(w: Record, problem: Problem, branch: Branch, stages_left: int) -> Lanes:
     """The cost if the rest were a straight drive at top speed, in the open."""
-    guide, step = situation.guide, situation.later.duration
+    guide, step = problem.guide, problem.later.duration
     distance, cost, best = distance_to_goal(guide, branch.pose.x, branch.pose.y), branch.cost, branch.best
     for _ in range(stages_left * POSES):
-        distance -= situation.top_speed * step
+        distance -= problem.top_speed * step
         best = minimum(best, maximum(distance, 0) * guide.per_metre)
-        cost += step * w.progress / situation.horizon * best
-    return where(branch.room < 0, FAR, 0.9999 * (cost + w.terminal * best))
+        cost += step * w.progress / problem.horizon * best
+    return where(branch.slack < 0, FAR, 0.9999 * (cost + w.terminal * best))
 
 
 @inline
@@ -74,7 +74,7 @@ def _restore(level: np.ndarray, at: int) -> Branch:
 def search(
     w: Record,
     body: Body,
-    situation: Situation,
+    problem: Problem,
     scan: Record,
     levels: np.ndarray,
     twist: np.ndarray,
@@ -90,19 +90,19 @@ def search(
             of the cheapest. With FAR, nothing is pruned.
         budget: The search ends once it has tried this many whole sequences.
     """
-    for first in range(0, PADDED, WIDTH):
+    for first in range(0, PADDED, LANES):
         primitives = normalized_lanes(first)
-        branch = first_stage(w, body, situation, scan.points, twist, previous, primitives)
+        branch = first_stage(w, body, problem, scan.points, twist, previous, primitives)
         branch = charged(
-            branch, where(braking_room(body, situation, scan.points, twist, primitives) < 0, w.unsafe, 0)
+            branch, where(braking_slack(body, problem, scan.points, twist, primitives) < 0, w.unsafe, 0)
         )
-        bound = _lower_bound(w, situation, branch, STAGES - 1)
-        _save(levels[0], first, branch, where(offered_lanes(body, first), bound, FAR))
+        bound = _lower_bound(w, problem, branch, STAGES - 1)
+        _save(levels[0], first, branch, where(action_mask_lanes(body, first), bound, FAR))
     costs[:] = FAR
     choice, root, depth = STOP, STOP, 0
     while depth >= 0 and budget > 0:
         bounds = levels[depth, -1]
-        node = least_index(bounds, PADDED if depth == 0 else WIDTH)
+        node = least_index(bounds, PADDED if depth == 0 else LANES)
         bound, bounds[node] = bounds[node], FAR
         root = node if depth == 0 else root
         if bound >= FAR or (
@@ -114,18 +114,18 @@ def search(
         branch = extend(
             w,
             body,
-            situation,
+            problem,
             scan.points,
             branch,
-            every_manoeuvre(w, body, situation, branch.command),
+            every_manoeuvre(w, body, problem, branch.command),
             False,
         )
         if depth < STAGES - 2:
             depth += 1
-            _save(levels[depth], 0, branch, _lower_bound(w, situation, branch, STAGES - 1 - depth))
+            _save(levels[depth], 0, branch, _lower_bound(w, problem, branch, STAGES - 1 - depth))
             continue
-        budget -= WIDTH
-        costs[root] = min(costs[root], lowest(where(branch.room < 0, FAR, total_cost(w, branch))))
+        budget -= LANES
+        costs[root] = min(costs[root], lowest(where(branch.slack < 0, FAR, total_cost(w, branch))))
         if costs[root] < costs[choice] or (costs[root] == costs[choice] < FAR and root < choice):
             choice = root
     return choice

@@ -1,1 +1,1 @@
-"""Where the body drives: obstacles, rays, generators, maps and routes."""
+"""Where the body drives: obstacles, rays, generators, suites and maps."""

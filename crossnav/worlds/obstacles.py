@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from crossnav.jit import Record, allocating_kernel, inline, kernel
-from crossnav.lanes import WIDTH, Lanes, bits, first_bit, load, lowest, minimum, splat, sqrt
+from crossnav.kernels.geometry import FAR, rotate
+from crossnav.kernels.jit import Record, allocating_kernel, inline, kernel
+from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, load, lowest, minimum, splat, sqrt
 from crossnav.robot.envelope import Envelope, capsule_clearance
-from crossnav.robot.geometry import FAR, rotate
 from crossnav.robot.motion import Pose, to_local
 from crossnav.worlds.world import Floorplan
 
@@ -15,8 +15,8 @@ CAPSULE = np.dtype([(name, np.float32) for name in _CAPSULE_FIELDS])
 
 GROUP = np.dtype(
     [(name, np.float32) for name in ("left", "bottom", "right", "top")]
-    + [(name, np.float32, WIDTH) for name in ("bundle_x", "bundle_y", "bundle_radius")]
-    + [(name, np.float32, WIDTH * WIDTH) for name in _CAPSULE_FIELDS],
+    + [(name, np.float32, LANES) for name in ("bundle_x", "bundle_y", "bundle_radius")]
+    + [(name, np.float32, LANES * LANES) for name in _CAPSULE_FIELDS],
     align=True,
 )
 """Sixteen bundles of sixteen neighbouring capsules, with a circle around each bundle and a box around all."""
@@ -81,11 +81,11 @@ def _place_codes(capsules: np.ndarray) -> np.ndarray:
 
 @kernel
 def _fill_groups(capsules: np.ndarray, groups: np.ndarray) -> None:
-    for bundle in range(len(groups) * WIDTH):
-        group, slot = groups[bundle // WIDTH], bundle % WIDTH
+    for bundle in range(len(groups) * LANES):
+        group, slot = groups[bundle // LANES], bundle % LANES
         left, bottom, right, top = FAR, FAR, -FAR, -FAR
-        for index in range(bundle * WIDTH, min((bundle + 1) * WIDTH, len(capsules))):
-            capsule, at = capsules[index], index % (WIDTH * WIDTH)
+        for index in range(bundle * LANES, min((bundle + 1) * LANES, len(capsules))):
+            capsule, at = capsules[index], index % (LANES * LANES)
             x0, y0, x1, y1, radius = capsule.x0, capsule.y0, capsule.x1, capsule.y1, capsule.radius
             group.x0[at], group.y0[at], group.x1[at], group.y1[at], group.radius[at] = x0, y0, x1, y1, radius
             left, right = min(left, min(x0, x1) - radius), max(right, max(x0, x1) + radius)
@@ -104,7 +104,7 @@ EMPTY_GROUP[["right", "top"]] = -FAR
 
 def pack(capsules: np.ndarray) -> np.ndarray:
     """Capsules as GROUP records."""
-    groups = np.repeat(EMPTY_GROUP, max(-(-len(capsules) // (WIDTH * WIDTH)), 1))
+    groups = np.repeat(EMPTY_GROUP, max(-(-len(capsules) // (LANES * LANES)), 1))
     _fill_groups(capsules[np.argsort(_place_codes(capsules), kind="stable")], groups)
     return groups
 
@@ -139,7 +139,7 @@ def clearance_at(groups: np.ndarray, envelope: Envelope, pose: Pose) -> float:
             continue
         near = bits(bundle_distances(groups[index], pose.x, pose.y) < reach)
         while near:
-            x0, y0, x1, y1, radius = bundle_in_frame(groups[index], first_bit(near) * WIDTH, pose)
+            x0, y0, x1, y1, radius = bundle_in_frame(groups[index], first_bit(near) * LANES, pose)
             near &= near - 1
             least = minimum(least, capsule_clearance(envelope, x0, y0, x1, y1, radius))
     return np.float64(lowest(least))

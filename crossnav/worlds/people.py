@@ -4,22 +4,22 @@ import math
 
 import numpy as np
 
-from crossnav.jit import Record, inline, kernel
-from crossnav.lanes import WIDTH, lowest
+from crossnav.kernels.geometry import FAR
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.lanes import LANES, lowest
 from crossnav.robot.envelope import Envelope, capsule_clearance, point_clearance
-from crossnav.robot.geometry import FAR
 from crossnav.robot.motion import Pose, to_local
-from crossnav.worlds.fields import Field, cell_at
+from crossnav.routing.fields import Field, cell_at
 from crossnav.worlds.obstacles import bundle_in_frame
 
-MAX_PEOPLE = WIDTH
+MAX_PEOPLE = LANES
 RADIUS = 0.22
 SPEEDS = (0.4, 1.2)
 _PERSONAL_SPACE = 0.15
 _MAX_BEAT = 4.0
 
 CROWD = np.dtype(
-    [(name, np.float32, WIDTH) for name in ("x0", "y0", "x1", "y1", "radius", "vx", "vy", "ahead", "behind")]
+    [(name, np.float32, LANES) for name in ("x0", "y0", "x1", "y1", "radius", "vx", "vy", "ahead", "behind")]
     + [("count", np.int64)],
     align=True,
 )
@@ -39,7 +39,7 @@ def _free_run(field: Field, x: float, y: float, cos: float, sin: float) -> float
 
 @kernel
 def place_people(
-    crowd: Record, field: Field, route: np.ndarray, room: float, draws: np.ndarray, count: int
+    crowd: Record, field: Field, route: np.ndarray, clearance: float, draws: np.ndarray, count: int
 ) -> None:
     """Put up to `count` people on beats through a route, clear of its start. `draws` is (n, 4) in [0, 1)."""
     crowd.x0[:] = crowd.y0[:] = crowd.x1[:] = crowd.y1[:] = FAR
@@ -55,7 +55,7 @@ def place_people(
         ahead, behind = _free_run(field, x, y, cos, sin), _free_run(field, x, y, -cos, -sin)
         shift = draws[draw, 2] * (ahead + behind) - behind
         x, y = x + shift * cos, y + shift * sin
-        is_clear = math.hypot(x - route[0, 0], y - route[0, 1]) > room + RADIUS + 0.5
+        is_clear = math.hypot(x - route[0, 0], y - route[0, 1]) > clearance + RADIUS + 0.5
         if crowd.count < count and ahead + behind > 1.5 and is_clear:
             person, speed = crowd.count, SPEEDS[0] + draws[draw, 3] * (SPEEDS[1] - SPEEDS[0])
             crowd.x0[person] = crowd.x1[person] = x

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.jit import Record, inline, kernel
-from crossnav.lanes import (
+from crossnav.kernels.geometry import FAR, nearest_on_segment
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.lanes import (
     LANE_INDICES,
-    WIDTH,
+    LANES,
     Lanes,
     bits,
     first_bit,
@@ -28,9 +29,8 @@ from crossnav.lanes import (
     store,
     where,
 )
-from crossnav.robot.geometry import FAR, nearest_on_segment
+from crossnav.perception.sectors import bearings, sector_at, sector_position
 from crossnav.robot.motion import Pose, to_local
-from crossnav.robot.sectors import bearings, sector_at, sector_position
 from crossnav.worlds.obstacles import bundle_distances, bundle_in_frame, is_within
 
 
@@ -44,7 +44,7 @@ class Fan(NamedTuple):
 
 def fan_directions(count: int) -> np.ndarray:
     """(2, padded) float32: `Fan.cos` and `Fan.sin` for `count` sectors. Padding repeats the first ray."""
-    angles = np.pad(bearings(count), (0, WIDTH + -count % WIDTH), constant_values=-math.pi) - math.pi / count
+    angles = np.pad(bearings(count), (0, LANES + -count % LANES), constant_values=-math.pi) - math.pi / count
     return np.stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
 
 
@@ -57,15 +57,15 @@ def _span(start: Lanes, end: Lanes, count: int) -> tuple[Lanes, Lanes]:
     rays = where(rays < -0.25 * count, rays + count, rays)
     first -= floor((first + 0.5) * (1 / count)) * count
     last = first + rays - 1
-    blocks = (count + WIDTH - 1) // WIDTH
-    last = where(last >= count, last + (blocks * WIDTH - count), last)
-    first_block = floor(first * (1 / WIDTH))
-    return first_block, where(rays > 0, floor(last * (1 / WIDTH)) - first_block + 1, 0)
+    blocks = (count + LANES - 1) // LANES
+    last = where(last >= count, last + (blocks * LANES - count), last)
+    first_block = floor(first * (1 / LANES))
+    return first_block, where(rays > 0, floor(last * (1 / LANES)) - first_block + 1, 0)
 
 
 @inline
 def _next_block(start: int, count: int) -> int:
-    return start + WIDTH if start + WIDTH < count else 0
+    return start + LANES if start + LANES < count else 0
 
 
 @inline
@@ -99,7 +99,7 @@ def _cast_bundle(
     while edges:
         index = first_bit(edges)
         edges &= edges - 1
-        block = int(lane(first_block, index)) * WIDTH
+        block = int(lane(first_block, index)) * LANES
         for _ in range(int(lane(blocks, index))):
             cos, sin = load(fan.cos, block), load(fan.sin, block)
             after_start = sin * lane(x1, index) >= cos * lane(y1, index)
@@ -112,7 +112,7 @@ def _cast_bundle(
     while discs:
         index = first_bit(discs)
         discs &= discs - 1
-        block = int(lane(first_block, index)) * WIDTH
+        block = int(lane(first_block, index)) * LANES
         for _ in range(int(lane(blocks, index))):
             along = load(fan.cos, block) * lane(x0, index) + load(fan.sin, block) * lane(y0, index)
             inside = along * along - lane(tangent, index)
@@ -134,7 +134,7 @@ def _unhidden(group: Record, bundles: int, distances: Lanes, pose: Pose, fan: Fa
         index = first_bit(undecided)
         undecided &= undecided - 1
         start, end, farthest = int(lane(first, index)), int(lane(last, index)), splat(FAR)
-        for block in range(start & -WIDTH, end + 1, WIDTH):
+        for block in range(start & -LANES, end + 1, LANES):
             rays = load(LANE_INDICES, 0) + block
             farthest = minimum(
                 farthest, where((rays >= start) & (rays <= end), load(fan.nearness, block), FAR)
@@ -172,7 +172,7 @@ def cast(groups: np.ndarray, movers: Record, pose: Pose, reach: float, fan: Fan,
             if bundles and len(groups) > _FEW_GROUPS:
                 bundles = _unhidden(groups[index], bundles, distances, pose, fan, count)
             while bundles:
-                _cast_bundle(groups[index], first_bit(bundles) * WIDTH, pose, reach, fan, ranges)
+                _cast_bundle(groups[index], first_bit(bundles) * LANES, pose, reach, fan, ranges)
                 bundles &= bundles - 1
         inner, outer = outer, min(2 * outer, reach)
     fan.nearness[count] = fan.nearness[0]

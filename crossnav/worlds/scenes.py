@@ -10,8 +10,8 @@ from typing import Union
 import numpy as np
 
 from crossnav.errors import CrossnavError
+from crossnav.worlds.builder import TAPER
 from crossnav.worlds.generators import FAMILIES, HARD_FAMILIES, generate
-from crossnav.worlds.sketch import TAPER
 from crossnav.worlds.terrain import Terrain
 from crossnav.worlds.world import World
 

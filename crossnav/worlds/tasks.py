@@ -7,23 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.errors import CrossnavError
-from crossnav.jit import allocating_kernel, kernel
+from crossnav.kernels.geometry import wrap
+from crossnav.kernels.jit import allocating_kernel, inline, kernel
+from crossnav.perception.memory import turning_circle
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, envelope_of
-from crossnav.robot.intake import turning_room
 from crossnav.robot.motion import pose_at
-from crossnav.worlds.fields import Field, cell_at, centre_of, window_around
-from crossnav.worlds.obstacles import clearance_at
-from crossnav.worlds.routes import is_drivable, smooth, trace
-from crossnav.worlds.search import (
+from crossnav.routing.fields import Field, cell_at, centre_of, window_around
+from crossnav.routing.routes import SPACING, smooth, trace
+from crossnav.routing.search import (
     SETTLED,
     Search,
     begin_search,
-    berth_of,
     continue_search,
+    inflation_of,
     is_reached,
     new_search,
 )
+from crossnav.worlds.obstacles import clearance_at
 from crossnav.worlds.terrain import Terrain
 
 MIN_LENGTH, MAX_LENGTH = 5.0, 30.0
@@ -33,7 +34,7 @@ _FLOORS = (_PREFERRED_LENGTH,) * 6 + (MIN_LENGTH,) * 40 + (2.5,) * 20 + (1.0,) *
 _TIGHT_ATTEMPTS = 10
 _STARTS = 64
 _FIRST_TRIES = 12
-_GOAL_ROOM = 0.15
+_GOAL_CLEARANCE = 0.15
 """How much farther from obstacles a goal lies than the narrowest passage."""
 
 
@@ -66,15 +67,39 @@ def _route_from(
         count = trace(coarse, marks, x, y, traced[:size])
         if count < size:
             traced[count - 1, 0], traced[count - 1, 1] = goal_x, goal_y
-            return route[: smooth(fine, berth_of(body), traced, count, route)]
+            return route[: smooth(fine, inflation_of(body), traced, count, route)]
         size *= 4
+
+
+@inline
+def _heading(route: np.ndarray, index: int) -> float:
+    before, after = max(index - 1, 0), min(index + 1, len(route) - 1)
+    return math.atan2(route[after, 1] - route[before, 1], route[after, 0] - route[before, 0])
+
+
+@kernel
+def is_drivable(groups: np.ndarray, body: Body, route: np.ndarray) -> bool:
+    """Whether the envelope keeps its margin all along a route, facing along it."""
+    envelope, heading = envelope_of(body), _heading(route, 0)
+    for index in range(len(route) - 1):
+        turn = wrap(_heading(route, index + 1) - heading)
+        sweep, share = SPACING + abs(turn) * envelope.turning_radius, 0.0
+        while share < 1:
+            x = route[index, 0] + share * (route[index + 1, 0] - route[index, 0])
+            y = route[index, 1] + share * (route[index + 1, 1] - route[index, 1])
+            clearance = clearance_at(groups, envelope, pose_at(x, y, heading + share * turn))
+            if clearance < max(body.margin, 0.01):
+                return False
+            share += clearance / sweep
+        heading += turn
+    return True
 
 
 @kernel
 def _checked_length(groups: np.ndarray, body: Body, route: np.ndarray) -> float:
     """The route's length; 0 unless the body can turn round at its start and drive all of it."""
-    room = turning_room(body)
-    circle = Envelope(0.0, 0.0, 0.0, room, room)
+    clearance = turning_circle(body)
+    circle = Envelope(0.0, 0.0, 0.0, clearance, clearance)
     if clearance_at(groups, circle, pose_at(route[0, 0], route[0, 1], 0)) <= 0:
         return 0.0
     return _length(route) if is_drivable(groups, body, route) else 0.0
@@ -92,13 +117,13 @@ def _length(route: np.ndarray) -> float:
 def _flood(
     field: Field, body: Body, search: Search, goal: int, max_length: float, floor: float
 ) -> np.ndarray:
-    """Search out from a goal, and return the far cells that have turning room."""
+    """Search out from a goal, and return the far cells that have turning clearance."""
     begin_search(field, search, goal, -1, max_length)
-    continue_search(field, berth_of(body), search, 1 << 60)
-    room, farthest = min(turning_room(body) + 0.02, field.values.max()), 0.0
+    continue_search(field, inflation_of(body), search, 1 << 60)
+    clearance, farthest = min(turning_circle(body) + 0.02, field.values.max()), 0.0
     cells, count = np.empty(field.rows * field.columns, np.int32), 0
     for cell in range(len(cells)):
-        if is_reached(search, cell) and field.values[cell] >= room and search.lengths[cell] >= floor:
+        if is_reached(search, cell) and field.values[cell] >= clearance and search.lengths[cell] >= floor:
             cells[count], count, farthest = cell, count + 1, max(farthest, search.lengths[cell])
     return cells[:count][
         search.lengths[cells[:count]] >= (0.7 * farthest if floor >= _PREFERRED_LENGTH else 0)
@@ -110,7 +135,7 @@ def _connect(
     field: Field, body: Body, search: Search, x: float, y: float, goal_x: float, goal_y: float
 ) -> None:
     begin_search(field, search, cell_at(field, goal_x, goal_y), cell_at(field, x, y), math.inf)
-    continue_search(field, berth_of(body), search, 1 << 60)
+    continue_search(field, inflation_of(body), search, 1 << 60)
 
 
 @kernel
@@ -179,8 +204,8 @@ class Destination:
         return None
 
 
-def _random_goal(terrain: Terrain, room: float, rng: np.random.Generator) -> tuple[float, float] | None:
-    cells = terrain.cells_with_room(room)
+def _random_goal(terrain: Terrain, clearance: float, rng: np.random.Generator) -> tuple[float, float] | None:
+    cells = terrain.cells_with_clearance(clearance)
     return _centre(terrain.coarse, int(cells[rng.integers(len(cells))])) if len(cells) else None
 
 
@@ -188,11 +213,15 @@ def random_task(
     terrain: Terrain, body: Body, rng: np.random.Generator, goal: tuple[float, float] | None = None
 ) -> Task | None:
     """A task that the body can drive, to `goal` if one is given; None if none is found."""
-    need, comfort = berth_of(body)
+    inscribed, inflated = inflation_of(body)
     for attempt, floor in enumerate(_FLOORS if goal is None else _FLOORS[::5]):
         # A large body fits few places, so later attempts look only at the roomy ones.
-        room = need + _GOAL_ROOM if attempt < _TIGHT_ATTEMPTS else max(comfort - _GOAL_ROOM, need)
-        if (target := goal or _random_goal(terrain, room, rng)) is None:
+        clearance = (
+            inscribed + _GOAL_CLEARANCE
+            if attempt < _TIGHT_ATTEMPTS
+            else max(inflated - _GOAL_CLEARANCE, inscribed)
+        )
+        if (target := goal or _random_goal(terrain, clearance, rng)) is None:
             continue
         if task := Destination.around(terrain, body, target, floor, rng).next_task(rng):
             return task

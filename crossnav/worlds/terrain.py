@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from crossnav.errors import CrossnavError
-from crossnav.lanes import WIDTH
-from crossnav.worlds.fields import Field, keep_best_of_four, stamp_floorplan, stamp_solids
+from crossnav.kernels.jit import kernel
+from crossnav.kernels.lanes import LANES
+from crossnav.robot.envelope import Envelope
+from crossnav.robot.motion import pose_at, to_local
+from crossnav.routing.fields import CELL, Field, keep_best_of_four, stamp, stamp_disc
 from crossnav.worlds.obstacles import outline_floorplan, outline_solids, pack
-from crossnav.worlds.world import World
+from crossnav.worlds.world import Floorplan, World
 
-CELL = 0.1
 MAX_AREA, MAX_SIDE = 250_000.0, 5000.0
 FIELD_REACH = 1.5
 """Fields hold distances up to this."""
@@ -53,14 +55,14 @@ class Terrain:
             _open_field(rows, columns, CELL),
         )
         capsules = outline_solids(boxes, posts, left, bottom)
-        stamp_solids(self.fine, boxes, posts, left, bottom, FIELD_REACH)
+        _stamp_solids(self.fine, boxes, posts, left, bottom, FIELD_REACH)
         if world.floorplan is not None:
             edges = outline_floorplan(world.floorplan, left, bottom)
-            stamp_floorplan(self.fine, world.floorplan, edges, left, bottom, FIELD_REACH)
+            _stamp_floorplan(self.fine, world.floorplan, edges, left, bottom, FIELD_REACH)
             capsules = np.concatenate([capsules, edges])
         keep_best_of_four(self.fine, self.coarse)
         self.groups = pack(capsules)
-        self._cells_with_room: tuple[float, np.ndarray] | None = None
+        self._cells_with_clearance: tuple[float, np.ndarray] | None = None
 
     @cached_property
     def _without_unmapped(self) -> "Terrain":
@@ -71,15 +73,51 @@ class Terrain:
         """The terrain that the robot's map shows."""
         return self if self._is_mapped else self._without_unmapped
 
-    def cells_with_room(self, radius: float) -> np.ndarray:
+    def cells_with_clearance(self, radius: float) -> np.ndarray:
         """The coarse cells within the world's bounds that are at least `radius` from every obstacle."""
-        if self._cells_with_room is None or self._cells_with_room[0] != radius:
-            roomy = self.coarse.values[:-WIDTH].reshape(self.coarse.rows, -1) >= min(radius, FIELD_REACH)
+        if self._cells_with_clearance is None or self._cells_with_clearance[0] != radius:
+            roomy = self.coarse.values[:-LANES].reshape(self.coarse.rows, -1) >= min(radius, FIELD_REACH)
             roomy[:3] = roomy[-3:] = roomy[:, :3] = roomy[:, -3:] = False
-            self._cells_with_room = radius, np.flatnonzero(roomy).astype(np.int32)
-        return self._cells_with_room[1]
+            self._cells_with_clearance = radius, np.flatnonzero(roomy).astype(np.int32)
+        return self._cells_with_clearance[1]
 
 
 def _open_field(rows: int, columns: int, cell: float) -> Field:
-    values = np.full(rows * columns + WIDTH, FIELD_REACH, np.float32)
+    values = np.full(rows * columns + LANES, FIELD_REACH, np.float32)
     return Field(values, rows, columns, cell, -2 * CELL, -2 * CELL)
+
+
+@kernel
+def _stamp_solids(
+    field: Field, boxes: np.ndarray, posts: np.ndarray, left: float, bottom: float, reach: float
+) -> None:
+    for index in range(len(boxes)):
+        box = boxes[index]
+        shape = Envelope(0.0, box.half_length, box.half_width, 0.0, 0.0)
+        stamp(field, pose_at(box.x - left, box.y - bottom, box.yaw), shape, reach)
+    for index in range(len(posts)):
+        stamp_disc(field, posts[index].x - left, posts[index].y - bottom, posts[index].radius, reach)
+
+
+@kernel
+def _stamp_floorplan(
+    field: Field, plan: Floorplan, edges: np.ndarray, left: float, bottom: float, reach: float
+) -> None:
+    """Stamp a floorplan's outline, and zero what it encloses."""
+    for index in range(len(edges)):
+        edge = edges[index]
+        dx, dy = edge.x1 - edge.x0, edge.y1 - edge.y0
+        pose = pose_at(edge.x0 + dx / 2, edge.y0 + dy / 2, math.atan2(dy, dx))
+        stamp(field, pose, Envelope(0.0, math.hypot(dx, dy) / 2, 0.0, 0.0, 0.0), reach)
+    frame, (rows, columns) = (
+        pose_at(plan.origin[0] - left, plan.origin[1] - bottom, plan.origin[2]),
+        plan.blocked.shape,
+    )
+    for row in range(field.rows):
+        for column in range(field.columns):
+            x, y = to_local(
+                frame, field.left + (column + 0.5) * field.cell, field.bottom + (row + 0.5) * field.cell
+            )
+            x, y = x / plan.resolution, y / plan.resolution
+            if not (0 <= x < columns and 0 <= y < rows) or plan.blocked[int(y), int(x)]:
+                field.values[row * field.columns + column] = 0

@@ -9,10 +9,10 @@ from crossnav import PRIMITIVES, CrossnavError, Descriptor
 from crossnav.algorithms.bodies import Bodies, same_size
 from crossnav.algorithms.cloning import Batches, DistillationBC
 from crossnav.algorithms.config import Config
-from crossnav.algorithms.curriculum import plan_rollouts
+from crossnav.algorithms.curriculum import plan_collection
 from crossnav.algorithms.experts import Labeller, labels_from_commands
 from crossnav.algorithms.perturbation import Perturbation
-from crossnav.algorithms.rollouts import LONGEST_EPISODE, Rollout, collect
+from crossnav.algorithms.rollouts import LONGEST_EPISODE, CollectionJob, collect
 from crossnav.algorithms.samples import Buffer, Samples, Targets, split_inputs, unpacked
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.envs.settings import Settings
@@ -28,7 +28,7 @@ REACH = FIELDS.index("max_range")
 
 @pytest.fixture(scope="module")
 def samples():
-    job = Rollout(Settings(Bodies(), dropout=0.5), 6, seed=0, states_per_episode=60, mirror=True)
+    job = CollectionJob(Settings(Bodies(), dropout=0.5), 6, seed=0, states_per_episode=60, mirror=True)
     return collect("teacher", job)
 
 
@@ -102,12 +102,14 @@ def test_a_full_buffer_keeps_the_newest(samples):
 
 
 def test_a_stalled_episode_does_not_flood_the_data():
-    assert collect(lambda observation: 0, Rollout(Settings(), 1, seed=0)).size < LONGEST_EPISODE / 10
+    assert collect(lambda observation: 0, CollectionJob(Settings(), 1, seed=0)).size < LONGEST_EPISODE / 10
 
 
 def test_a_slow_body_is_thinned():
     slow = dataclasses.replace(Descriptor.load("go2"), max_vx=0.2)
-    assert 100 < collect("teacher", Rollout(Settings(slow), 4, seed=0, states_per_episode=50)).size < 300
+    assert (
+        100 < collect("teacher", CollectionJob(Settings(slow), 4, seed=0, states_per_episode=50)).size < 300
+    )
 
 
 def test_a_primitives_own_twist_is_labelled_as_it_even_where_poses_tie(samples):
@@ -131,7 +133,7 @@ def test_a_teacher_with_a_memory_sees_each_episode_whole():
             return 1, (state or 0) + 1
 
     teacher = Counting()
-    collect(teacher, Rollout(Settings(), 2, seed=0, states_per_episode=1))
+    collect(teacher, CollectionJob(Settings(), 2, seed=0, states_per_episode=1))
     driven = [states for states in teacher.episodes if len(states) > 1]
     assert len(driven) == 2
     assert all(states == [None, *range(1, len(states))] for states in driven)
@@ -163,7 +165,7 @@ def test_bodies_around_a_robot_lie_in_the_range_that_its_policy_states(name):
 
 
 def test_rollouts_use_only_generated_scenes():
-    jobs = plan_rollouts(Config(episodes=5000), 0, None, 1.0)
+    jobs = plan_collection(Config(episodes=5000), 0, None, 1.0)
     assert sum(job.episodes for job in jobs) == 5000
     assert {job.settings.scene for job in jobs} <= set(ENDLESS)
     assert {job.settings.guidance for job in jobs} == {"map", "scans", "none"}

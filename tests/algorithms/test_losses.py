@@ -10,9 +10,9 @@ from crossnav.algorithms.samples import Targets
 from crossnav.robot.primitives import COUNT, PRIMITIVES
 
 
-def targets(discrepancy, offered=(1, 1, 1, 1), regret=(0, 0, 0, 0), rows=1):
+def targets(discrepancy, action_mask=(1, 1, 1, 1), regret=(0, 0, 0, 0), rows=1):
     """Four primitives, of which the first is k*."""
-    columns = ((1, 0, 0, 0), offered, discrepancy, regret)
+    columns = ((1, 0, 0, 0), action_mask, discrepancy, regret)
     return Targets(*(torch.tensor([column] * rows, dtype=torch.float32) for column in columns))
 
 
@@ -29,7 +29,7 @@ def test_soft_targets_fall_with_the_discrepancy():
 
 
 def test_ties_and_primitives_that_the_body_lacks_get_no_share():
-    tied = targets((0, 0, 0.1 * log(3), 0.01), offered=(1, 1, 1, 0))
+    tied = targets((0, 0, 0.1 * log(3), 0.01), action_mask=(1, 1, 1, 0))
     assert soft_targets(tied, 0.1)[0].tolist() == pytest.approx([3 / 4, 0, 1 / 4, 0])
 
 
@@ -48,7 +48,7 @@ def test_consistency_is_the_expected_discrepancy_of_the_perturbed_rows():
 
 def test_regret_term_by_hand():
     loss = DistillationLoss(temperature=1e-3, regret_weight=2, regret_temperature=0.1)
-    wanted = targets((0, 1, 1, 1), offered=(1, 1, 0, 0), regret=(0, 0.1, 0, 0))
+    wanted = targets((0, 1, 1, 1), action_mask=(1, 1, 0, 0), regret=(0, 0.1, 0, 0))
     share = 1 / (1 + exp(-1))
     expected = -log(0.4) - 2 * (share * log(0.4) + (1 - share) * log(0.3))
     assert loss(logits((0.4, 0.3, 0.2, 0.1)), wanted).loss.item() == pytest.approx(expected)

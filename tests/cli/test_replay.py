@@ -8,7 +8,7 @@ from PIL import Image
 
 from crossnav import CrossnavError
 from crossnav.cli.main import main
-from crossnav.deploy.replay import read_replay
+from crossnav.deploy.replay.runner import read_replay
 
 made = pytest.importorskip("tests.deploy.recordings")
 STORED = Path(__file__).parents[1] / "stored" / "replay_v1"
@@ -81,7 +81,7 @@ def test_clocks_that_differ_are_named_and_leave_no_files(tmp_path):
     ],
 )
 def test_every_real_recording_replays(data, tmp_path, monkeypatch, name, options, scans):
-    monkeypatch.setattr("crossnav.deploy.animation.MAX_FRAMES", 5)
+    monkeypatch.setattr("crossnav.deploy.replay.animation.MAX_FRAMES", 5)
     replay(data / "scans" / name, "--out", tmp_path, *options)
     _, rows = read_replay(tmp_path)
     assert len(rows) == scans

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from crossnav import CrossnavError
-from crossnav.deploy.bags import open_bag, read_twists
-from crossnav.deploy.messages import LASER_SCAN, POINT_CLOUD
+from crossnav.deploy.replay.bags import open_bag, read_twists
+from crossnav.deploy.ros.messages import LASER_SCAN, POINT_CLOUD
 
 made = pytest.importorskip("tests.deploy.recordings")
 

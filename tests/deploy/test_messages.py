@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from crossnav import CrossnavError
-from crossnav.deploy.messages import matrix_of, points_of
+from crossnav.deploy.ros.messages import matrix_of, points_of
 
 made = pytest.importorskip("tests.deploy.recordings")
 POINTS = np.random.default_rng(0).integers(-99, 99, (24, 3))

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 from crossnav import Descriptor
-from crossnav.deploy.graph import joined, message_class
-from crossnav.deploy.isolation import ISOLATED, can_isolate
+from crossnav.deploy.ros.graph import joined, message_class
+from crossnav.deploy.ros.isolation import ISOLATED, can_isolate
 from crossnav.deploy.simulated_robot import SimulatedRobot, Simulation
 from crossnav.teachers.planner import Teacher
 from crossnav.worlds.world import BOX, World

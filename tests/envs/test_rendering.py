@@ -4,7 +4,7 @@ import pytest
 
 import crossnav
 from crossnav.envs import drawing, rendering
-from crossnav.envs.drawing import View, draw_world
+from crossnav.envs.drawing import Viewport, draw_world
 from crossnav.worlds.world import BOX, Floorplan, World
 
 WALL, BENCH, CRATE = (
@@ -29,7 +29,7 @@ def centre_of(frame, colour):
 def test_things_are_drawn_where_they_are_and_as_this_body_meets_them(robot, bench):
     env = gym.make(crossnav.ENV_ID, descriptor=robot, scene=ROOM, render_mode="rgb_array")
     env.reset(seed=0, options={"start": (1, 4, 0), "goal": (7, 4)})
-    frame, view = env.render(), View.of_world(ROOM, rendering.SIZE)
+    frame, view = env.render(), Viewport.of_world(ROOM, rendering.SIZE)
     assert (frame.shape, frame.dtype) == ((512, 512, 3), np.uint8)
     places = {(2, 6): drawing.SOLID, (4, 2): bench, (6, 6): drawing.UNMAPPED, (0.8, 4): rendering.BODY}
     assert {place: colour_at(frame, view, *place) for place in places} == places
@@ -54,7 +54,7 @@ def test_a_floorplan_is_turned_by_its_origin():
     blocked = np.zeros((40, 80), bool)
     blocked[:20, 60:] = True
     world = World("turned", (-3, 0, 1, 8), floorplan=Floorplan(blocked, 0.1, (1, 0, np.pi / 2)))
-    view = View.of_world(world, 400)
+    view = Viewport.of_world(world, 400)
     picture = draw_world(world, 1, view).finish()
     colours = [
         colour_at(picture, view, *place) for place in ((0.5, 7.5), (-2.5, 7.5), (0.5, 0.5), (2.5, 4.5))

@@ -4,9 +4,9 @@ import pytest
 import shapely
 
 from crossnav import ENV_ID, PRIMITIVES, CrossnavError
-from crossnav.robot.geometry import FAR
+from crossnav.kernels.geometry import FAR
+from crossnav.perception.sectors import directions, mirror_ranges
 from crossnav.robot.primitives import MIRRORED, STOP, scale_twists
-from crossnav.robot.sectors import directions, mirror_ranges
 from crossnav.teachers.expert import REGRET_WINDOW
 from crossnav.teachers.planner import Teacher
 from tests import oracles

@@ -8,13 +8,13 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from crossnav.envs.physics.mujoco_stage import robot_on_floor
+from crossnav.envs.physics.engine import LONGEST_STEP
+from crossnav.envs.physics.mujoco_engine import robot_on_floor
 from crossnav.envs.physics.quadrupeds import Quadruped
 from crossnav.envs.physics.solids import distances_to
-from crossnav.envs.physics.stage import LONGEST_STEP
 from crossnav.errors import CrossnavError
 
-WIDTH, HEIGHT = 640, 480
+LANES, HEIGHT = 640, 480
 CUT_HEIGHT = 0.8
 """Tall obstacles are drawn up to here, so that they do not hide the robot."""
 _MAX_SHAPES = 10000
@@ -28,13 +28,13 @@ def _open_context() -> Any:
     if headless:
         from mujoco.egl import GLContext
 
-        return GLContext(WIDTH, HEIGHT)
-    return mujoco.GLContext(WIDTH, HEIGHT)
+        return GLContext(LANES, HEIGHT)
+    return mujoco.GLContext(LANES, HEIGHT)
 
 
 def _dressed_model(name: str) -> mujoco.MjModel:
     spec = robot_on_floor(name, LONGEST_STEP, meshes=True)
-    spec.visual.global_.offwidth, spec.visual.global_.offheight = WIDTH, HEIGHT
+    spec.visual.global_.offwidth, spec.visual.global_.offheight = LANES, HEIGHT
     spec.visual.quality.offsamples, spec.visual.map.zfar = 0, 200
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.4,) * 3, (0.3,) * 3
     spec.add_texture(
@@ -74,7 +74,7 @@ class Camera:
     def picture(
         self, state: np.void, azimuth: float, solids: np.ndarray, route: np.ndarray, returns: np.ndarray
     ) -> np.ndarray:
-        """(HEIGHT, WIDTH, 3) uint8, with a route that ends at the goal, and the lidar's (n, 3) returns."""
+        """(HEIGHT, LANES, 3) uint8, with a route that ends at the goal, and the lidar's (n, 3) returns."""
         self._data.qpos = np.r_[state["position"], state["orientation"], state["joint_angles"]]
         mujoco.mj_forward(self._model, self._data)
         x, y, _ = state["position"]
@@ -92,7 +92,7 @@ class Camera:
         for solid in solids[np.argsort(distances_to(solids, x, y))][: _MAX_SHAPES - self._scene.ngeom]:
             self._add_solid(solid)
         self._gl.make_current()
-        pixels, viewport = np.empty((HEIGHT, WIDTH, 3), np.uint8), mujoco.MjrRect(0, 0, WIDTH, HEIGHT)
+        pixels, viewport = np.empty((HEIGHT, LANES, 3), np.uint8), mujoco.MjrRect(0, 0, LANES, HEIGHT)
         mujoco.mjr_render(viewport, self._scene, self._context)
         mujoco.mjr_readPixels(pixels, None, viewport, self._context)
         return pixels[::-1].copy()

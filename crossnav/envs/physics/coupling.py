@@ -8,7 +8,7 @@ from crossnav.envs.movement import command_in_force, measure_clearance, pose_of,
 from crossnav.envs.physics.legs import rotation, turned, vector
 from crossnav.envs.physics.locomotion import has_fallen
 from crossnav.envs.state import Batch
-from crossnav.jit import kernel
+from crossnav.kernels.jit import kernel
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Twist, pose_at
 from crossnav.worlds.people import walk

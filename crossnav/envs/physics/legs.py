@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from crossnav.envs.physics.quadrupeds import Build
-from crossnav.jit import inline, kernel
+from crossnav.kernels.jit import inline, kernel
 
 Vector = tuple[float, float, float]
 Axes = tuple[Vector, Vector, Vector]

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from crossnav.jit import kernel
+from crossnav.kernels.jit import kernel
 
 FALLEN_TILT = math.radians(45)
 FALLEN_HEIGHT = 0.6

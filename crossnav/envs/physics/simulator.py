@@ -7,6 +7,7 @@ import numpy as np
 
 from crossnav.envs.movement import issue_commands
 from crossnav.envs.physics.coupling import follow_legs, read_commands, walk_people
+from crossnav.envs.physics.engine import LONGEST_STEP, open_engine
 from crossnav.envs.physics.locomotion import Locomotion
 from crossnav.envs.physics.quadrupeds import quadruped_for
 from crossnav.envs.physics.solids import (
@@ -17,19 +18,18 @@ from crossnav.envs.physics.solids import (
     ray_heights,
     solids_of,
 )
-from crossnav.envs.physics.stage import LONGEST_STEP, open_stage
 from crossnav.envs.physics.trot import Trot
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
 from crossnav.envs.stepping import finish
 from crossnav.errors import CrossnavError
-from crossnav.jit import Precompiled
+from crossnav.kernels.jit import Precompiled
+from crossnav.perception.sectors import bearings
 from crossnav.robot.descriptor import Descriptor
-from crossnav.robot.sectors import bearings
 from crossnav.worlds.terrain import Terrain
 
 ROAMING = 3.0
-"""A stage holds the solids that the lidar can reach from within this distance of where it was furnished."""
+"""A engine holds the solids that the lidar can reach from within this distance of where it was furnished."""
 _CAMERA_BEARING = 0.6
 _LONGEST_LEG = 0.1
 """People move, and falls are looked for, at least this often."""
@@ -61,7 +61,7 @@ class LeggedSimulator(Simulator):
         self._legs = math.ceil(period / _LONGEST_LEG - 1e-9)
         self._steps = math.ceil(period / self._legs / LONGEST_STEP - 1e-9)
         self.dt = period / self._legs / self._steps
-        self.stage = open_stage(settings.backend, self.quadruped, self.count, self.dt)
+        self.engine = open_engine(settings.backend, self.quadruped, self.count, self.dt)
         self._twists = np.zeros((self.count, 3))
         self._all_solids: dict[int, tuple[Terrain, np.ndarray]] = {}
         self._furnished: dict[int, tuple[tuple[float, float], np.ndarray, np.ndarray]] = {}
@@ -88,18 +88,18 @@ class LeggedSimulator(Simulator):
         returns = np.column_stack([points.real, points.imag, np.full(len(points), self.robot.sensor_height)])
         route = np.r_[task.route, [task.destination.goal]]
         azimuth = math.atan2(route[-1, 1] - task.start[1], route[-1, 0] - task.start[0]) + _CAMERA_BEARING
-        state, solids = self.stage.states[index], self.solids(index)
+        state, solids = self.engine.states[index], self.solids(index)
         return self._camera.picture(state, azimuth, solids, route, returns[ranges < self.robot.max_range])
 
     def close(self) -> None:
-        self.stage.close()
+        self.engine.close()
         if self._camera:
             self._camera.close()
             self._camera = None
 
     def _place(self, index: int) -> None:
         self._furnish(index)
-        self.stage.place(index, self.quadruped.standing_at(*self.batch.states["pose"][index].item()))
+        self.engine.place(index, self.quadruped.standing_at(*self.batch.states["pose"][index].item()))
         self.locomotion.reset(index)
         self.fallen[index] = False
         self._sense(index)
@@ -126,22 +126,22 @@ class LeggedSimulator(Simulator):
         crowd = self.batch.states[index]["crowd"]
         if crowd["count"]:
             _walk(self.batch, index, self._steps * self.dt)
-            self.stage.move_people(index, people_solids(crowd))
+            self.engine.move_people(index, people_solids(crowd))
 
     def _step_physics(self, active: list[int], elapsed: float) -> list[int]:
         """Advance by `dt`, and return the robots that still touch nothing."""
         read_commands(self.batch.rules, self.batch.states, elapsed, self._twists)
-        torques = self.locomotion.torques(self.stage.states, self._twists, self.dt)
+        torques = self.locomotion.torques(self.engine.states, self._twists, self.dt)
         if np.shape(torques) != (self.count, 12) or not np.isfinite(np.take(torques, active, 0)).all():
             raise CrossnavError(f"locomotion gave bad torques; return ({self.count}, 12) finite numbers.")
-        touching = self.stage.step(torques, active)
+        touching = self.engine.step(torques, active)
         for index in touching:
             self._follow(index, touching=True)
         return [index for index in active if index not in touching] if touching else active
 
     def _follow(self, index: int, touching: bool) -> bool:
         height = self.quadruped.build.height
-        self.fallen[index] = fallen = _follow(self.batch, index, self.stage.states, height, touching)
+        self.fallen[index] = fallen = _follow(self.batch, index, self.engine.states, height, touching)
         return fallen
 
     def _furnish(self, index: int) -> None:
@@ -153,12 +153,14 @@ class LeggedSimulator(Simulator):
         solids = solids[distances_to(solids, *anchor) < self.robot.max_range + ROAMING]
         heights = ray_heights(solids, self.robot.height, self.robot.sensor_height)
         self._furnished[index] = anchor, solids, np.array([(0, 0, height) for height in heights])
-        self.stage.furnish(index, solids, people_solids(state["crowd"]))
+        self.engine.furnish(index, solids, people_solids(state["crowd"]))
 
     def _sense(self, index: int) -> None:
         x, y, yaw = self.batch.states["pose"][index].item()
         if math.dist((x, y), self._furnished[index][0]) > ROAMING:
             self._furnish(index)
         directions = aim_rays(self.solids(index), x, y, yaw, self.robot.height, self.settings.beams)
-        hits = self.stage.cast(index, self._furnished[index][2] + (x, y, 0), directions, self.robot.max_range)
+        hits = self.engine.cast(
+            index, self._furnished[index][2] + (x, y, 0), directions, self.robot.max_range
+        )
         gather_ranges(hits, self.robot.max_range, self.batch.seen[index])

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossnav.jit import Record, allocating_kernel, inline, kernel
-from crossnav.robot.geometry import clip, rotate
-from crossnav.robot.sectors import sector_at
+from crossnav.kernels.geometry import clip, rotate
+from crossnav.kernels.jit import Record, allocating_kernel, inline, kernel
+from crossnav.perception.sectors import sector_at
 from crossnav.worlds.people import RADIUS
 from crossnav.worlds.terrain import Terrain, solids_met
 from crossnav.worlds.world import FULL_HEIGHT, Floorplan

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from crossnav.envs.physics.engine import LONGEST_STEP, open_engine
 from crossnav.envs.physics.locomotion import Locomotion, has_fallen, planar_motion
 from crossnav.envs.physics.quadrupeds import Quadruped, quadruped_for, read_spec
 from crossnav.envs.physics.solids import SOLID
-from crossnav.envs.physics.stage import LONGEST_STEP, open_stage
 from crossnav.envs.physics.trot import Trot
 from crossnav.errors import CrossnavError, require_integer, require_number
 from crossnav.robot.descriptor import Descriptor
@@ -63,16 +63,16 @@ def walk(
     locomotion, everyone, states = make_locomotion(quadruped, count), list(range(count)), []
     if isinstance(locomotion, Trot):
         locomotion.require_speeds(robot)
-    with closing(open_stage(backend, quadruped, count, LONGEST_STEP)) as stage:
+    with closing(open_engine(backend, quadruped, count, LONGEST_STEP)) as engine:
         for index in everyone:
-            stage.furnish(index, nothing, nothing)
-            stage.place(index, quadruped.standing_at(0, 0, 0))
+            engine.furnish(index, nothing, nothing)
+            engine.place(index, quadruped.standing_at(0, 0, 0))
             locomotion.reset(index)
         for twists in commands:
-            states.append(stage.states.copy())
+            states.append(engine.states.copy())
             for _ in range(round(SAMPLE_TIME / LONGEST_STEP)):
-                stage.step(locomotion.torques(stage.states, twists, LONGEST_STEP), everyone)
-            if any(has_fallen(stage.states, index, quadruped.build.height) for index in everyone):
+                engine.step(locomotion.torques(engine.states, twists, LONGEST_STEP), everyone)
+            if any(has_fallen(engine.states, index, quadruped.build.height) for index in everyone):
                 raise CrossnavError(f"{quadruped.name} fell on an empty floor; lower its speed limits.")
     return Walk(np.array(states), commands)
 

@@ -24,9 +24,9 @@ from crossnav.envs.physics.legs import (
 from crossnav.envs.physics.locomotion import LEGGED_STATE
 from crossnav.envs.physics.quadrupeds import Build, Quadruped
 from crossnav.errors import CrossnavError
-from crossnav.jit import Precompiled, Record, kernel
+from crossnav.kernels.geometry import clip
+from crossnav.kernels.jit import Precompiled, Record, kernel
 from crossnav.robot.descriptor import Descriptor
-from crossnav.robot.geometry import clip
 
 GRAVITY = 9.81
 DRIFT_MEMORY = 0.5

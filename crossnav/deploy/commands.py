@@ -1,0 +1,112 @@
+"""The second half of a step: from the policy's choice to the twist that goes out, and its status."""
+
+import math
+
+import numpy as np
+
+from crossnav.deploy.state import BLOCKED, BRAKING, DRIVING, INVALID
+from crossnav.kernels.geometry import clip
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.perception.odometry import coast, pose_in, set_stamped
+from crossnav.robot.motion import Twist, pose_at
+from crossnav.robot.primitives import COUNT, STOP, nearest_primitive, normalized_primitive, scale
+from crossnav.routing.explorer import Explorer
+from crossnav.routing.routes import LOOKAHEAD
+from crossnav.safety.shield import ALLOWED, note_command, screen
+
+INDEX, SCORES, TWIST = range(3)
+"""What a policy's output holds: one primitive, a score for each, or a normalized twist."""
+
+_IDLE_TIME = 1.0
+_WALLED_TIME = 2.0
+_RETRY_TIME = 10.0
+_PAUSE = 1.0
+_HEADWAY = (0.15, 0.6)
+"""Commands that add up to fewer metres and radians than these get the body nowhere."""
+
+
+@inline
+def _choice(output: np.ndarray, form: int) -> int:
+    best = int(output[0]) if form == INDEX else STOP
+    for index in range(COUNT if form == SCORES else 0):
+        best = index if output[index] > output[best] else best
+    return best
+
+
+@inline
+def _short_of_goal(state: Record, command: Twist) -> Twist:
+    """The same arc, slowed so that the body can stop before it passes the goal."""
+    body, speed = state.body, math.hypot(command.vx, command.vy)
+    braking = min(body.max_ax, body.max_ay) if command.vy != 0 else body.max_ax
+    reaction = state.shield.delay + state.shield.period + body.lag
+    distance = state.goal_distance - state.goal_tolerance / 3
+    limit = braking * (math.sqrt(reaction * reaction + 2 * distance / braking) - reaction)
+    share = limit / speed if speed > limit else 1.0
+    return Twist(command.vx * share, command.vy * share, command.yaw_rate * share)
+
+
+@inline
+def _is_walled_in(state: Record, obstacle_map: Record, now: float) -> bool:
+    """Whether the scans have shown no way to the goal for a while."""
+    if (state.progress.count and state.progress.remaining > LOOKAHEAD) or (
+        not obstacle_map.blocked and obstacle_map.progress.count
+    ):
+        state.walled, state.walled_since = False, math.inf
+    elif obstacle_map.blocked:
+        state.walled_since = min(state.walled_since, now)
+        if not state.walled and now - state.walled_since >= _WALLED_TIME:
+            state.walled, state.retry_at = True, now + _RETRY_TIME
+        if state.walled and now >= state.retry_at:
+            # What closed the way may have left while it was out of sight.
+            obstacle_map.begun, state.retry_at = False, now + _RETRY_TIME
+    return state.walled
+
+
+@inline
+def _is_dithering(state: Record, command: Twist, now: float) -> bool:
+    """Whether the commands have long cancelled out. The body then rests for a moment, and tries again."""
+    body, intent = state.body, coast(pose_in(state.intent), command, state.elapsed)
+    since = state.intent.time
+    if (
+        math.hypot(intent.x, intent.y) > _HEADWAY[0]
+        or abs(intent.yaw) > _HEADWAY[1]
+        or state.idle_since <= now - _IDLE_TIME
+    ):
+        since, intent = now, pose_at(0, 0, 0)
+    elif now - since > max(4.0, 2 / body.max_vx, 4 / body.max_yaw_rate):
+        since = state.paused_until = now + _PAUSE
+    set_stamped(state.intent, since, intent)
+    return now < state.paused_until
+
+
+@kernel
+def decide(
+    states: np.ndarray, explorer: Explorer, output: np.ndarray, form: int
+) -> tuple[tuple[float, float, float], int, bool]:
+    """The twist to send for a policy's `output`, its status, and whether the shield replaced it."""
+    state, stop = states[0], Twist(0.0, 0.0, 0.0)
+    body, now, last = state.body, state.track.now.time, state.track.twist
+    primitive = _choice(output, form)
+    wanted = normalized_primitive(primitive)
+    if form == TWIST:
+        wanted = Twist(clip(output[0], -1, 1), clip(output[1], -1, 1), clip(output[2], -1, 1))
+    is_number = math.isfinite(
+        output[0] + output[1] + output[2] if form == TWIST else output[primitive * form]
+    )
+    command, verdict = _short_of_goal(state, scale(body, wanted)) if is_number else stop, ALLOWED
+    if form == TWIST:
+        primitive = nearest_primitive(body, command.vx, command.vy, command.yaw_rate)
+    if state.shielded:
+        scores = output[: COUNT if form == SCORES else 0]
+        verdict = screen(state.shield, body, Twist(last[0], last[1], last[2]), command, scores)
+        if verdict != ALLOWED:
+            primitive, command = verdict, scale(body, normalized_primitive(verdict))
+    is_stop = command.vx == 0 and command.vy == 0 and command.yaw_rate == 0
+    state.idle_since = min(state.idle_since, now) if is_stop else math.inf
+    status = BRAKING if is_stop else DRIVING
+    is_stuck = _is_walled_in(state, explorer.obstacle_map[0], now) | _is_dithering(state, command, now)
+    if is_stuck or now - state.idle_since >= _IDLE_TIME or not is_number:
+        command, primitive, status = stop, STOP, BLOCKED if is_number else INVALID
+    state.previous[0] = primitive
+    note_command(state.shield, command)
+    return (command.vx + 0.0, command.vy + 0.0, command.yaw_rate + 0.0), status, verdict != ALLOWED

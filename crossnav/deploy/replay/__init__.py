@@ -1,0 +1,5 @@
+"""Running a Navigator on a recorded bag."""
+
+from crossnav.deploy.replay.runner import read_replay
+
+__all__ = ["read_replay"]

@@ -1,0 +1,109 @@
+"""A replay as a GIF, seen from the body with its front to the right."""
+
+import math
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy.spatial.transform import Rotation
+
+from crossnav.deploy.navigator import Command, Navigator
+from crossnav.envs.drawing import FLOOR, SOLID, UNKNOWN, Canvas, Viewport, body_outline, font
+from crossnav.envs.rendering import BODY, CRASH, GOAL, SCAN
+from crossnav.perception.scans import Cloud, Scan
+from crossnav.perception.sectors import directions
+
+MAX_FRAMES = 200
+"""A longer recording is shown faster."""
+_VIEW = Viewport(0, 0, 9.0, 480)
+_FRAME_SECONDS = 0.1
+_ARC_SECONDS = 1.5
+_MAX_DOTS = 1500
+_WHITE = (255, 255, 255)
+
+
+class Animation:
+    """Frames of the lidar's returns, the free space that the policy is given, its goals and its command."""
+
+    def __init__(self, navigator: Navigator, scans: int) -> None:
+        self._navigator, self._outline = navigator, body_outline(navigator.descriptor.to_body())
+        self._stride, self._skipped, self._shown = math.ceil(scans / MAX_FRAMES), math.inf, -math.inf
+        self._frames: list[Image.Image] = []
+        inks = np.array([SOLID, UNKNOWN, BODY, CRASH, GOAL, SCAN, _WHITE])[:, None]
+        blends = [paper + (inks - paper) * np.linspace(0, 1, 4)[:, None] for paper in (FLOOR, UNKNOWN)]
+        self._palette = Image.new("P", (1, 1))
+        self._palette.putpalette(np.ravel(blends).round().astype(int).tolist())
+
+    def add(
+        self, time: float, scan: Scan | Cloud | None, goal: tuple[float, float], command: Command
+    ) -> None:
+        self._skipped += 1
+        if self._skipped < self._stride or 0 <= time - self._shown < 0.9 * _FRAME_SECONDS:
+            return
+        self._skipped, self._shown = 0, time
+        canvas, observation = Canvas(_VIEW), self._navigator.observation
+        canvas.image.paste(UNKNOWN, (0, 0, *canvas.image.size))
+        ranges, reach = observation["ranges"], self._navigator.descriptor.max_range
+        ends = (ranges * directions(len(ranges))).T
+        canvas.polygon(ends, FLOOR)
+        if scan is not None:
+            canvas.discs(self._returns(scan), 1, SOLID)
+        canvas.discs(ends[ranges < reach], 1.8, SCAN)
+        canvas.polygon(self._outline, BODY)
+        canvas.discs(goal, 7, None, GOAL, 2)
+        distance, bearing = observation["goal"]
+        canvas.discs((distance * math.cos(bearing), distance * math.sin(bearing)), 3.5, _WHITE, BODY, 1.5)
+        ink = CRASH if command.intervened else GOAL
+        canvas.line(_arc(*command.twist), ink, 3)
+        frame = canvas.finish()
+        pen, size = ImageDraw.Draw(frame), _VIEW.size
+        pen.rectangle((0, 0, size, 24), FLOOR)
+        pen.text(
+            (6, 12),
+            f"{time:.1f} s   {command.status}{', shielded' * command.intervened}",
+            SOLID,
+            font(14),
+            "lm",
+        )
+        pen.text(
+            (size - 6, 12), "{:+.2f}, {:+.2f} m/s   {:+.2f} rad/s".format(*command.twist), ink, font(14), "rm"
+        )
+        pen.line((10, size - 10, 10 + canvas.scale, size - 10), SOLID, 2)
+        pen.text((10, size - 14), "1 m", SOLID, font(12), "lb")
+        self._frames.append(frame.quantize(palette=self._palette, dither=Image.Dither.NONE))
+
+    def save(self, file: BinaryIO) -> None:
+        first, *rest = self._frames
+        first.save(
+            file,
+            "GIF",
+            save_all=True,
+            append_images=rest,
+            duration=1000 * _FRAME_SECONDS,
+            loop=0,
+            optimize=False,
+        )
+
+    def _returns(self, scan: Scan | Cloud) -> np.ndarray:
+        """(n, 2): some of the lidar's returns, at any height."""
+        robot = self._navigator.descriptor
+        x, y, _, *angles = scan.sensor_pose or (
+            *(robot.sensor_x, robot.sensor_y, robot.sensor_height),
+            *(robot.sensor_roll, robot.sensor_pitch, robot.sensor_yaw),
+        )
+        if isinstance(scan, Cloud):
+            points = scan.points[:, :3]
+        else:
+            beams = np.flatnonzero((scan.ranges >= scan.range_min) & (scan.ranges < scan.range_max))
+            ends = scan.ranges[beams] * np.exp(1j * (scan.angle_min + scan.angle_increment * beams))
+            points = np.stack([ends.real, ends.imag, 0 * beams], axis=1)
+        points = points[:: len(points) // _MAX_DOTS + 1]
+        points = points[np.abs(points).max(axis=1) < 100]
+        return (points @ Rotation.from_euler("xyz", angles).as_matrix().T)[:, :2] + (x, y)
+
+
+def _arc(vx: float, vy: float, yaw_rate: float) -> np.ndarray:
+    """Where the body's origin goes while it holds a twist."""
+    times = np.linspace(0, _ARC_SECONDS, 16)
+    places = complex(vx, vy) * times * np.sinc(yaw_rate * times / math.tau) * np.exp(0.5j * yaw_rate * times)
+    return np.stack([places.real, places.imag], axis=1)

@@ -1,0 +1,97 @@
+"""Where one frame lies in another: by tf2 on a robot, and by the recorded transforms in a bag."""
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+
+from crossnav.deploy.ros.messages import Message, Triple, frame_name, frame_of, matrix_of
+
+WORLD_FRAMES = ("odom", "map", "world", "earth")
+"""The usual names, less any prefix, of frames that do not move with the robot."""
+
+
+def is_world_frame(frame: str) -> bool:
+    return frame.rpartition("/")[2] in WORLD_FRAMES
+
+
+def angles_of(matrix: np.ndarray) -> Triple:
+    """Roll, pitch and yaw, about the fixed x, y and z axes in that order."""
+    (xx, xy, _), (yx, yy, _), (zx, zy, zz) = matrix[:3, :3].tolist()
+    pitch = math.atan2(-zx, math.hypot(xx, yx))
+    if math.hypot(xx, yx) < 1e-7:  # Straight up or down, roll and yaw are one turn.
+        return 0.0, pitch, math.atan2(-xy, yy)
+    return math.atan2(zy, zz), pitch, math.atan2(yx, xx)
+
+
+def seen_from(pose: Triple) -> np.ndarray:
+    """The (4, 4) matrix that takes points into the frame of a level body at (x, y, yaw)."""
+    (x, y, _), cos, sin = pose, math.cos(pose[2]), math.sin(pose[2])
+    return np.array(
+        ((cos, sin, 0, -cos * x - sin * y), (-sin, cos, 0, sin * x - cos * y), (0, 0, 1, 0), (0, 0, 0, 1))
+    )
+
+
+class Frames(Protocol):
+    lack: str
+    """Why `lookup` would find nothing, as the end of a sentence."""
+
+    def lookup(self, target: str, source: str) -> np.ndarray | None:
+        """The latest (4, 4) matrix that takes points from `source` to `target`, if one is known."""
+
+
+class FrameTree:
+    """The latest transform to each frame from its parent."""
+
+    def __init__(self, lack: str = "none is recorded") -> None:
+        self.lack = lack
+        self._parents: dict[str, tuple[str, Message]] = {}
+
+    def add(self, message: Message) -> None:
+        """Keep the transforms of a TFMessage."""
+        for stamped in message.transforms:
+            self._parents[frame_name(stamped.child_frame_id)] = frame_of(stamped), stamped.transform
+
+    def lookup(self, target: str, source: str) -> np.ndarray | None:
+        above_target = self._ancestors(target)
+        for frame, matrix in self._ancestors(source).items():
+            if frame in above_target:
+                return np.linalg.solve(above_target[frame], matrix)
+        return None
+
+    def _ancestors(self, frame: str) -> dict[str, np.ndarray]:
+        """Where `frame` lies in itself and in each frame above it."""
+        matrix = np.eye(4)
+        found = {frame: matrix}
+        while frame in self._parents and self._parents[frame][0] not in found:
+            frame, transform = self._parents[frame]
+            matrix = found[frame] = matrix_of(transform.translation, transform.rotation) @ matrix
+        return found
+
+
+class Tf2Frames:
+    """The transforms that tf2 has heard."""
+
+    lack = "tf2 has none"
+
+    def __init__(self, node: Any) -> None:
+        import tf2_ros
+        from rclpy.time import Time
+
+        self._buffer, self._latest, self._failure = tf2_ros.Buffer(), Time(), tf2_ros.TransformException
+        self._listener = tf2_ros.TransformListener(self._buffer, node)
+
+    def lookup(self, target: str, source: str) -> np.ndarray | None:
+        try:
+            transform = self._buffer.lookup_transform(target, source, self._latest).transform
+        except self._failure:
+            return None
+        return matrix_of(transform.translation, transform.rotation)
+
+
+def listen_for_frames(node: Any) -> Frames:
+    """tf2 where ROS provides it; otherwise no two frames are related."""
+    try:
+        return Tf2Frames(node)
+    except ImportError:
+        return FrameTree(lack="tf2_ros is not installed")

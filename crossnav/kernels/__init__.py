@@ -1,0 +1,1 @@
+"""How kernels compile and cache, their records and lanes, and plane geometry."""

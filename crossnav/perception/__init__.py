@@ -1,0 +1,1 @@
+"""The observation, and how scans, clouds and odometry become one."""

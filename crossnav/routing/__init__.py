@@ -1,0 +1,1 @@
+"""Distance fields, grid search, routes, and the map built from scans."""

@@ -1,0 +1,163 @@
+"""The cheapest ways to a goal across a distance field, for a disc that prefers room around it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.robot.body import Body
+from crossnav.robot.envelope import envelope_of
+from crossnav.routing.fields import Field
+
+UNREACHED, BORDER, GOAL = 8, 9, 10
+SETTLED = 16
+"""A cell's mark is one of the above or the index of a step in STEPS, plus SETTLED once it is final."""
+STEPS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1))
+BUCKETS = 32
+"""A ring of this many unit-wide buckets orders the open cells; no step costs as much."""
+_CRAMPED_COST = 4.0
+_SQUEEZE_COST = 12.0
+_NEAR_END = 3
+"""Within this many cells of either end, a route may be narrower than the body needs."""
+
+FRONTIER = np.dtype(
+    [
+        ("sizes", np.int32, BUCKETS),
+        ("level", np.int64),
+        ("open", np.int64),
+        ("goal", np.int64),
+        ("start", np.int64),
+        ("max_length", float),
+    ],
+    align=True,
+)
+
+
+class Inflation(NamedTuple):
+    """As in a Nav2 costmap: a route stays `inscribed` from obstacles, and pays for coming within `radius`."""
+
+    inscribed: float
+    radius: float
+
+
+class Search(NamedTuple):
+    """Work space: three values per cell, the buckets (BUCKETS, any size) and one FRONTIER."""
+
+    marks: np.ndarray
+    costs: np.ndarray
+    lengths: np.ndarray
+    buckets: np.ndarray
+    frontier: np.ndarray
+
+
+def new_search(cells: int) -> Search:
+    return Search(
+        np.empty(cells, np.uint8),
+        np.empty(cells, np.float32),
+        np.empty(cells, np.float32),
+        np.empty((BUCKETS, cells // 8 + 1024), np.int32),
+        np.zeros(1, FRONTIER),
+    )
+
+
+@kernel
+def inflation_of(body: Body) -> Inflation:
+    # Below 0.11 m, neighbouring cells could lie on either side of a thin wall.
+    inscribed = min(max(np.float64(body.half_width + body.margin), 0.11), 1.2)
+    return Inflation(
+        inscribed, min(max(envelope_of(body).turning_radius + body.margin + 0.05, inscribed + 0.3), 1.5)
+    )
+
+
+@inline
+def _push(search: Search, frontier: Record, cell: int, level: int) -> None:
+    """A full bucket spills into the next, which costs a little optimality and loses no cell."""
+    for bucket in range(level, frontier.level + BUCKETS):
+        ring = bucket & (BUCKETS - 1)
+        if frontier.sizes[ring] < search.buckets.shape[1]:
+            search.buckets[ring, frontier.sizes[ring]] = cell
+            frontier.sizes[ring] += 1
+            frontier.open += 1
+            return
+
+
+@kernel
+def begin_search(field: Field, search: Search, goal: int, start: int, max_length: float) -> None:
+    """Search from the cell `goal` to the cell `start` or, if that is -1, to all within `max_length`."""
+    cells, frontier = field.rows * field.columns, search.frontier[0]
+    search.marks[:cells] = UNREACHED
+    search.marks[: field.columns] = search.marks[cells - field.columns : cells] = BORDER | SETTLED
+    for row in range(1, field.rows):
+        search.marks[row * field.columns - 1] = search.marks[row * field.columns] = BORDER | SETTLED
+    frontier.sizes[:] = 0
+    frontier.goal, frontier.start, frontier.max_length, frontier.open = goal, start, max_length, 0
+    frontier.level = int(_cells_apart(field, goal, start)) if start >= 0 else 0
+    search.marks[goal], search.costs[goal], search.lengths[goal] = GOAL, 0, 0
+    _push(search, frontier, goal, frontier.level)
+
+
+@inline
+def _octile(columns: int, rows: int) -> float:
+    return max(abs(columns), abs(rows)) + (math.sqrt(2) - 1) * min(abs(columns), abs(rows))
+
+
+@inline
+def _cells_apart(field: Field, cell: int, other: int) -> float:
+    return _octile(
+        cell % field.columns - other % field.columns, cell // field.columns - other // field.columns
+    )
+
+
+@inline
+def is_reached(search: Search, cell: int) -> bool:
+    return search.marks[cell] >= SETTLED and search.marks[cell] != BORDER | SETTLED
+
+
+@kernel
+def continue_search(field: Field, inflation: Inflation, search: Search, budget: int) -> bool:
+    """Settle up to `budget` more cells. True once the start is reached, or nothing more can be."""
+    frontier, marks, stride = search.frontier[0], search.marks, field.columns
+    start_row, start_column = frontier.start // stride, frontier.start % stride
+    per_metre = 1 / (inflation.radius - inflation.inscribed)
+    while frontier.open and budget:
+        ring = frontier.level & (BUCKETS - 1)
+        if not frontier.sizes[ring]:
+            frontier.level += 1
+            continue
+        frontier.sizes[ring] -= 1
+        frontier.open -= 1
+        cell: Any = np.int64(search.buckets[ring, frontier.sizes[ring]])
+        if marks[cell] >= SETTLED:
+            continue
+        marks[cell] |= SETTLED
+        budget -= 1
+        if cell == frontier.start:
+            frontier.open = 0
+            break
+        cramped = max(inflation.radius - field.values[cell], 0) * per_metre
+        price = 1 + _CRAMPED_COST * cramped * cramped
+        if field.values[cell] < inflation.inscribed:
+            ends = _cells_apart(field, cell, frontier.goal), _cells_apart(field, cell, frontier.start)
+            if frontier.start < 0 or min(ends) > _NEAR_END or (field.values[cell] < 0.11 and ends[0] > 0):
+                continue
+            price = _SQUEEZE_COST
+        if search.lengths[cell] >= frontier.max_length:
+            continue
+        row = cell // stride if frontier.start >= 0 else 0
+        for step in range(8):
+            across, up = STEPS[step]
+            other: Any = np.uint64(cell - across - up * stride)
+            if marks[other] >= SETTLED:
+                continue
+            length = 1.0 if step < 4 else math.sqrt(2)
+            cost = search.costs[cell] + length * price
+            if marks[other] == UNREACHED or cost < search.costs[other]:
+                marks[other], search.costs[other] = step, cost
+                search.lengths[other] = search.lengths[cell] + length * field.cell
+                if frontier.start >= 0:
+                    cost += _octile(cell - row * stride - across - start_column, row - up - start_row)
+                _push(
+                    search, frontier, other, min(max(int(cost), frontier.level), frontier.level + BUCKETS - 1)
+                )
+    return frontier.open == 0

@@ -1,0 +1,1 @@
+"""The shield and its braking."""

@@ -1,0 +1,180 @@
+"""The shield: a command goes out only if the body can still brake to rest after it."""
+
+import math
+
+import numpy as np
+
+from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.perception.memory import LidarView, in_view
+from crossnav.robot.body import Body
+from crossnav.robot.envelope import envelope_of
+from crossnav.robot.motion import Pose, Twist
+from crossnav.robot.primitives import COUNT, STOP, is_distinct, normalized_primitive, scale, twist_distance
+from crossnav.safety.boundary import BOUNDARY, trace_boundary
+from crossnav.safety.braking import HAZARDS, Sweep, begin_sweep, fastest, hold, select_hazards, stopping_reach
+
+DEFAULT_DELAY = 0.1
+MAX_DELAY = 1.0
+ALLOWED = -1
+"""The verdict on a command that may go out as it is."""
+_HISTORY = 64
+_DELAY_STEPS = 4
+_LEAST_STRICTNESS = 0.3
+_BLIND_DOUBT = 0.02
+"""How far a range from memory may be off, per metre."""
+_LOOK_BEYOND = 0.4
+"""Surfaces are traced this many seconds of travel beyond the stopping distance, to be remembered."""
+
+_SENT = np.dtype([(name, float) for name in ("vx", "vy", "yaw_rate", "duration")], align=True)
+SHIELD = np.dtype(
+    [("boundary", BOUNDARY), ("hazards", HAZARDS), ("sent", _SENT, _HISTORY), ("newest", np.int64)]
+    + [("order", np.float32, COUNT)]
+    + [(name, float) for name in ("delay", "period", "sight")],
+    align=True,
+)
+Shield = Record
+"""One body's shield. A command takes from 0 to `delay` seconds to reach the base, and is held for `period`.
+Nothing is known beyond `sight`. `sent` is a ring of the last commands, and how long each was held."""
+
+
+@inline
+def clear_shield(shield: Shield) -> None:
+    """Forget the surfaces and the commands."""
+    shield.boundary.remembered = shield.boundary.surfaces = shield.boundary.count = shield.newest = 0
+    shield.hazards.strictness, sent = _LEAST_STRICTNESS, shield.sent[0]
+    sent.vx, sent.vy, sent.yaw_rate, sent.duration = 0, 0, 0, math.inf
+
+
+@inline
+def note_command(shield: Shield, command: Twist) -> None:
+    """Record what went out. `note_time` says for how long."""
+    sent = shield.sent[shield.newest]
+    if (sent.vx, sent.vy, sent.yaw_rate) != (command.vx, command.vy, command.yaw_rate):
+        shield.newest = (shield.newest + (sent.duration > 0)) % _HISTORY
+        sent = shield.sent[shield.newest]
+        sent.vx, sent.vy, sent.yaw_rate, sent.duration = command.vx, command.vy, command.yaw_rate, 0
+
+
+@inline
+def note_time(shield: Shield, elapsed: float) -> None:
+    shield.sent[shield.newest].duration += elapsed
+
+
+@inline
+def _limits(body: Body) -> Twist:
+    return Twist(
+        np.float64(max(body.max_vx, body.max_reverse)), np.float64(body.max_vy), np.float64(body.max_yaw_rate)
+    )
+
+
+@kernel
+def look(
+    shield: Shield,
+    body: Body,
+    view: LidarView,
+    ranges: np.ndarray,
+    twist: Twist,
+    motion: Pose,
+    slip: tuple[float, float],
+    fresh: bool,
+) -> None:
+    """Take in an observation. The last three arguments are those of `trace_boundary`."""
+    top, reaction = fastest(twist, _limits(body)), shield.delay + shield.period
+    reach = stopping_reach(body, Twist(top.vx, top.vy, 0.0), reaction + _LOOK_BEYOND)
+    reach += envelope_of(body).turning_radius + body.margin
+    trace_boundary(shield.boundary, ranges, np.float64(body.max_range), reach, motion, slip, fresh)
+    boundary = shield.boundary
+    for index in range(boundary.remembered, boundary.count if view.cos_half_fov > -1 else 0):
+        x, y = boundary.x0[index], boundary.y0[index]
+        if not in_view(view, x, y, math.nan):
+            boundary.doubt[index] = min(_BLIND_DOUBT * math.sqrt(x * x + y * y), body.margin / 2)
+
+
+@inline
+def _attainable(body: Body, twist: Twist, commanded: Twist, seconds: float) -> Twist:
+    """A bound on the speeds within `seconds`, under commands no faster than `commanded`."""
+    gained = Twist(
+        min(abs(twist.vx) + body.max_ax * seconds, commanded.vx),
+        min(abs(twist.vy) + body.max_ay * seconds, commanded.vy),
+        min(abs(twist.yaw_rate) + body.max_yaw_accel * seconds, commanded.yaw_rate),
+    )
+    return fastest(twist, gained)
+
+
+@inline
+def _sent(shield: Shield, back: int) -> tuple[Twist, float]:
+    sent = shield.sent[(shield.newest - back) % _HISTORY]
+    return Twist(sent.vx, sent.vy, sent.yaw_rate), sent.duration
+
+
+@inline
+def _in_flight(shield: Shield, delay: float) -> tuple[int, float, Twist]:
+    """How many commands back the base still is, for how long it follows that one, and their top speeds."""
+    back, top = 0, Twist(0.0, 0.0, 0.0)
+    while True:
+        command, duration = _sent(shield, back)
+        top = fastest(top, command)
+        if duration >= delay - 1e-9 or back == _HISTORY - 1:
+            return back, delay, top
+        delay, back = delay - duration, back + 1
+
+
+@kernel
+def _after_delay(shield: Shield, body: Body, twist: Twist, delay: float) -> Sweep:
+    """The sweep through the commands that are still on their way."""
+    sweep, (oldest, left, _) = begin_sweep(twist), _in_flight(shield, delay)
+    for back in range(oldest, -1, -1):
+        command, duration = _sent(shield, back)
+        sweep = hold(body, shield.hazards, shield.sight, sweep, command, left if back == oldest else duration)
+    return sweep
+
+
+@kernel
+def _prepare(shield: Shield, body: Body, twist: Twist, commanded: Twist) -> Sweep:
+    """Select the hazards for commands no faster than `commanded`, and sweep through the longest delay."""
+    reaction = shield.delay + shield.period
+    bound = _attainable(body, twist, fastest(_in_flight(shield, shield.delay)[2], commanded), reaction)
+    select_hazards(body, shield.boundary, stopping_reach(body, bound, reaction), shield.hazards)
+    return _after_delay(shield, body, twist, shield.delay)
+
+
+@kernel
+def _is_safe(shield: Shield, body: Body, twist: Twist, delayed: Sweep, command: Twist) -> bool:
+    """Whether a command is safe at every delay. After a change of command, the longest is not the worst."""
+    last, duration = _sent(shield, 0)
+    steps = 1 if last == command and duration >= shield.delay else _DELAY_STEPS
+    for step in range(steps, -1, -1):
+        sweep = delayed if step == steps else _after_delay(shield, body, twist, shield.delay * step / steps)
+        sweep = hold(body, shield.hazards, shield.sight, sweep, command, shield.period)
+        if hold(body, shield.hazards, shield.sight, sweep, Twist(0.0, 0.0, 0.0), math.inf).spare < 0:
+            return False
+    return True
+
+
+@kernel
+def screen(shield: Shield, body: Body, twist: Twist, wanted: Twist, scores: np.ndarray) -> int:
+    """ALLOWED, or the primitive to send instead of `wanted`: the best safe one, or STOP.
+
+    Args:
+        scores: The policy's liking for each primitive. If empty, the nearer to `wanted` the better.
+    """
+    if wanted.vx == 0 and wanted.vy == 0 and wanted.yaw_rate == 0:
+        return ALLOWED
+    if _is_safe(shield, body, twist, _prepare(shield, body, twist, wanted), wanted):
+        return ALLOWED
+    delayed, order = _prepare(shield, body, twist, _limits(body)), shield.order
+    for index in range(COUNT):
+        normalized = normalized_primitive(index)
+        order[index] = (
+            scores[index] if len(scores) else -twist_distance(body, scale(body, normalized), wanted)
+        )
+        if not is_distinct(body, normalized):
+            order[index] = -math.inf
+    while delayed.spare >= 0:
+        best = STOP
+        for index in range(COUNT):
+            best = index if order[index] > order[best] else best
+        if best == STOP or _is_safe(shield, body, twist, delayed, scale(body, normalized_primitive(best))):
+            return best
+        order[best] = -math.inf
+    return STOP
