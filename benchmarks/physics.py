@@ -18,8 +18,8 @@ import numpy as np
 import tyro
 
 import crossnav
+from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import make_simulator
 from crossnav.envs.stepping import sense
 from crossnav.evaluation.episodes import run_episodes
 from crossnav.evaluation.metrics import METRICS, summarize, tabulate

@@ -8,8 +8,9 @@ import numpy as np
 from crossnav.algorithms.background import give_way_to
 from crossnav.algorithms.experts import Labeller
 from crossnav.algorithms.samples import Samples, mirrored
+from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import Simulator, make_simulator
+from crossnav.envs.simulator import Simulator
 from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError
 from crossnav.policies.features import encode

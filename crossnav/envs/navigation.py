@@ -5,9 +5,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from crossnav.envs.backends import make_simulator
 from crossnav.envs.episodes import Episode
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import make_simulator
 from crossnav.envs.spaces import Observation
 from crossnav.errors import require_choice
 from crossnav.robot.primitives import COUNT

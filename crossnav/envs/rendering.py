@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,10 +11,8 @@ from PIL import Image
 
 from crossnav.envs.drawing import OVERSAMPLING, SOLID, Canvas, Viewport, body_outline, draw_world, placed
 from crossnav.envs.episodes import Episode
+from crossnav.envs.state import Batch
 from crossnav.worlds.people import RADIUS
-
-if TYPE_CHECKING:
-    from crossnav.envs.simulator import Simulator
 
 SIZE = 512
 BODY = (37, 99, 235)
@@ -28,15 +26,15 @@ _WIDEST = 24.0
 """A view spans at most this many metres, so that the body stays readable; past that it follows the body."""
 _MARGIN = 2.0
 
-_painters: "WeakKeyDictionary[Simulator, dict[int, EpisodePainter]]" = WeakKeyDictionary()
+_painters: "WeakKeyDictionary[object, dict[int, EpisodePainter]]" = WeakKeyDictionary()
 
 
-def render(simulator: "Simulator", index: int = 0) -> np.ndarray:
-    """One environment now, (SIZE, SIZE, 3) uint8. Its trail joins the poses at which it was rendered."""
-    painters, episode = _painters.setdefault(simulator, {}), simulator.episodes[index]
+def render(owner: object, index: int, episode: Episode, batch: Batch) -> np.ndarray:
+    """One environment now, (SIZE, SIZE, 3) uint8. Its trail joins the poses at which `owner` rendered it."""
+    painters = _painters.setdefault(owner, {})
     if index not in painters or painters[index].episode is not episode:
         painters[index] = EpisodePainter(episode)
-    return np.array(painters[index].frame(simulator, index))
+    return np.array(painters[index].frame(batch, index))
 
 
 def episode_view(episode: Episode, points: Any, size: int) -> Viewport:
@@ -62,8 +60,7 @@ class EpisodePainter:
         self._follows = view.span > _WIDEST
         self._set_view(Viewport(*episode.start[:2], _WIDEST * 0.75, size) if self._follows else view)
 
-    def frame(self, simulator: "Simulator", index: int = 0) -> Image.Image:
-        batch = simulator.batch
+    def frame(self, batch: Batch, index: int = 0) -> Image.Image:
         report, state = batch.reports[index], batch.states[index]
         pose = x, y, yaw = float(report["x"]), float(report["y"]), float(report["yaw"])
         if math.dist((x, y), self._trail[-1]) > 0.03:
@@ -73,7 +70,7 @@ class EpisodePainter:
         canvas, corner = Canvas(self._view, self._backdrop), np.array(self.episode.terrain.corner)
 
         route = batch.routes[index, : state["progress"]["count"]] + corner
-        if simulator.settings.guidance == "map" and len(route):
+        if batch.rules["map_guidance"][0] and len(route):
             canvas.discs(
                 route[:: max(round(7 / (canvas.scale * max(state["progress"]["spacing"], 1e-3))), 1)],
                 1.2,

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
+from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import make_simulator
 from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError, require_choice
 

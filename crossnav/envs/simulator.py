@@ -38,15 +38,6 @@ _step_all, _sense, _observe, _begin_episode, _adopt_route, _guide_by_scans = map
 )
 
 
-def make_simulator(settings: Settings, count: int = 1) -> "Simulator":
-    """`count` environments on the settings' back end."""
-    if settings.backend == "kinematic":
-        return Simulator(settings, count)
-    from crossnav.envs import physics
-
-    return physics.make_simulator(settings, count)
-
-
 class Simulator:
     """Kinematic environments that step together. It resets none by itself.
 
@@ -158,7 +149,7 @@ class Simulator:
         """A picture of one environment, (height, width, 3) uint8."""
         from crossnav.envs.rendering import render
 
-        return render(self, index)
+        return render(self, index, self.episodes[index], self.batch)
 
     def close(self) -> None:
         """Release what a back end holds."""

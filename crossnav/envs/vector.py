@@ -7,8 +7,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
+from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import make_simulator
 from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError, require_choice
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import Simulator, make_simulator
+from crossnav.envs.simulator import Simulator
 from crossnav.evaluation.rollout import Rollout, kept_random_state, takes_batches
 from crossnav.worlds import barn
 

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
+from crossnav.envs.backends import make_simulator
 from crossnav.envs.drawing import FLOOR, LOW_OVERHANG, SOLID, UNMAPPED, font
 from crossnav.envs.rendering import BODY, CRASH, GOAL, PERSON, SCAN, EpisodePainter
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import Simulator, make_simulator
+from crossnav.envs.simulator import Simulator
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.rollout import Rollout, kept_random_state
 from crossnav.policies.loading import action_mode_of
@@ -111,7 +112,7 @@ class _Camera:
 
         def shot() -> Image.Image:
             if simulator.settings.backend == "kinematic":
-                picture = painter.frame(simulator).crop((0, first, self._size, last))
+                picture = painter.frame(simulator.batch).crop((0, first, self._size, last))
             else:
                 picture = Image.fromarray(simulator.render(0))
                 picture.thumbnail((2 * self._size, self._size))

@@ -3,8 +3,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import make_simulator
 
 
 @pytest.fixture(params=["mujoco", "isaaclab"])
