@@ -15,9 +15,9 @@ import time
 
 import numpy as np
 import tyro
+from isolation import ISOLATED
 
 from crossnav.deploy.ros.graph import joined
-from crossnav.deploy.ros.isolation import ISOLATED
 from crossnav.deploy.simulated_robot import SimulatedRobot, Simulation
 
 STOP_LIMIT = 0.3

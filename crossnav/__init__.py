@@ -1,33 +1,45 @@
 """One small distilled local planner for every robot body, and a Gymnasium benchmark."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
 import gymnasium
 
-from crossnav.errors import CrossnavError
+from crossnav.errors import CrossnavError as CrossnavError
 
+__version__ = "0.1.0"
 ENV_ID = "CrossEmbodimentNav-v0"
 
-# Each loads on first use, so that importing the package costs little.
-_HOMES = {
-    "Descriptor": "crossnav.robot.descriptor",
-    "PRIMITIVES": "crossnav.robot.primitives",
-    "evaluate": "crossnav.evaluation.comparison",
-    "read_results": "crossnav.evaluation.results",
-    "load_policy": "crossnav.policies.loading",
-    "Navigator": "crossnav.deploy.navigator",
-    "Scan": "crossnav.perception.scans",
-    "Cloud": "crossnav.perception.scans",
-}
+if TYPE_CHECKING:
+    from crossnav.deploy.navigator import Navigator as Navigator
+    from crossnav.evaluation.comparison import evaluate as evaluate
+    from crossnav.evaluation.results import read_results as read_results
+    from crossnav.perception.scans import Cloud as Cloud
+    from crossnav.perception.scans import Scan as Scan
+    from crossnav.policies.loading import load_policy as load_policy
+    from crossnav.robot.descriptor import Descriptor as Descriptor
+    from crossnav.robot.primitives import PRIMITIVES as PRIMITIVES
+else:
+    # Each loads on first use, so that importing the package costs little.
+    _HOMES = {
+        "Navigator": "crossnav.deploy.navigator",
+        "evaluate": "crossnav.evaluation.comparison",
+        "read_results": "crossnav.evaluation.results",
+        "Cloud": "crossnav.perception.scans",
+        "Scan": "crossnav.perception.scans",
+        "load_policy": "crossnav.policies.loading",
+        "Descriptor": "crossnav.robot.descriptor",
+        "PRIMITIVES": "crossnav.robot.primitives",
+    }
+    __all__ = ["ENV_ID", "CrossnavError", *_HOMES]
 
-__all__ = ["ENV_ID", "CrossnavError", *_HOMES]
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'crossnav' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(importlib.import_module(_HOMES[name]), name))
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'crossnav' has no attribute {name!r}")
-    return globals().setdefault(name, getattr(importlib.import_module(_HOMES[name]), name))
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
 
 
 gymnasium.register(

@@ -4,6 +4,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import crossnav
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -17,5 +19,5 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     }
     build = f"from setuptools.build_meta import build_wheel; build_wheel({str(tmp_path)!r})"
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+    with zipfile.ZipFile(next(tmp_path.glob(f"crossnav-{crossnav.__version__}-*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if name.startswith("crossnav/")} == expected

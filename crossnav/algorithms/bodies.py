@@ -8,7 +8,8 @@ import numpy as np
 from crossnav.policies.card import BodyRange, quantities, whole_range
 from crossnav.robot.body import FIELDS
 from crossnav.robot.coverage import sample_descriptor
-from crossnav.robot.descriptor import BOUNDS, Descriptor
+from crossnav.robot.descriptor import Descriptor
+from crossnav.robot.fields import BOUNDS
 
 SPREAD = 1.15
 HELD_OUT_SPREAD = 1.25

@@ -7,9 +7,8 @@ import tyro
 
 from crossnav.errors import CrossnavError
 from crossnav.robot.body import FIELDS
-from crossnav.robot.descriptor import FORMAT_VERSION, RAMP_TIME, SPEED_CAPS, Descriptor, locate
-from crossnav.robot.readers.readings import ASSUMED, Readings
-from crossnav.robot.readers.robot_files import read_robot
+from crossnav.robot.descriptor import RAMP_TIME, SPEED_CAPS, Descriptor, locate, read_robot
+from crossnav.robot.fields import ASSUMED, FORMAT_VERSION, Readings
 
 
 def run(
@@ -32,8 +31,10 @@ def run(
     descriptor, readings = read_robot([locate(file) for file in files], lidar, joints)
     text = _annotated(descriptor, readings)
     if out is not None:
-        as_json = out.suffix.lower() == ".json"
-        _write_new(out, json.dumps(descriptor.to_dict(), indent=2) + "\n" if as_json else text)
+        if out.exists():
+            raise CrossnavError(f"{out} exists already; give --out a new name.")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        descriptor.save(out) if out.suffix.lower() == ".json" else out.write_text(text)
     print(text, end="")
 
 
@@ -51,12 +52,3 @@ def _annotated(descriptor: Descriptor, readings: Readings) -> str:
         comment = source.encode("unicode_escape").decode()
         lines.append(f"{f'{field}: {json.dumps(value)}':<24} # {comment}")
     return "\n".join(lines) + "\n"
-
-
-def _write_new(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("x") as file:
-            file.write(text)
-    except FileExistsError as error:
-        raise CrossnavError(f"{path} exists already; give --out a new name.") from error

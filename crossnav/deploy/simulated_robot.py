@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,11 @@ RATE = 100
 HOLD = 1.0
 """Like a Go2, the base follows its last command for this many seconds."""
 _ANSWER_PATIENCE = 2.0
+_BASES = {
+    "twist": (messages.TWIST, "cmd_vel"),
+    "twist-stamped": (messages.TWIST_STAMPED, "cmd_vel"),
+    "go2": (GO2_REQUEST, GO2_TOPIC),
+}
 
 
 @dataclass(frozen=True)
@@ -82,22 +88,17 @@ class SimulatedRobot:
         def publisher(kind: str, topic: str, qos: Any = 1) -> Any:
             return node.create_publisher(message_class(kind), topic, qos)
 
+        def subscription(kind: str, topic: str, receive: Callable[[Message], None]) -> Any:
+            return node.create_subscription(message_class(kind), topic, receive, 10)
+
         scan_type = messages.POINT_CLOUD if simulation.cloud else messages.LASER_SCAN
-        self._scans, self._odometry = (
-            publisher(scan_type, "scan", sensor_qos(5)),
-            publisher(messages.ODOMETRY, "odom"),
-        )
+        self._scans = publisher(scan_type, "scan", sensor_qos(5))
+        self._odometry = publisher(messages.ODOMETRY, "odom")
         self.goals, self.plans = publisher(messages.POSE, "goal_pose"), publisher(messages.PATH, "plan")
         self._clock = publisher("rosgraph_msgs/msg/Clock", "/clock") if simulation.clock else None
-        if simulation.listens == "go2":
-            self.base = node.create_subscription(
-                message_class(GO2_REQUEST), GO2_TOPIC, self._take_request, 10
-            )
-        else:
-            kind = messages.TWIST if simulation.listens == "twist" else messages.TWIST_STAMPED
-            self.base = node.create_subscription(message_class(kind), "cmd_vel", self._take_twist, 10)
-        node.create_subscription(
-            message_class("std_msgs/msg/String"), "crossnav/status", self._take_status, 10
+        self.base = subscription(*_BASES[simulation.listens], self._take_command)
+        subscription(
+            messages.STRING, "crossnav/status", lambda message: setattr(self, "status", message.data)
         )
 
     @property
@@ -134,15 +135,14 @@ class SimulatedRobot:
 
     def wait_for_driver(self, seconds: float = 120) -> bool:
         """True once a driver hears everything and has no complaint."""
-        return self.run(seconds, lambda: self.status in ("idle", "arrived") and self._hears_goals())
+        counts = self.goals.get_subscription_count, self.plans.get_subscription_count
+        return self.run(seconds, lambda: self.status in ("idle", "arrived") and all(n() for n in counts))
 
     def send_goal(self) -> None:
         """Begin a new episode from where the robot stands, and publish its goal or route."""
         self._seed += 1
-        episode = self.simulator.reset(0, self._seed, {"start": self.pose})
-        self.publish_route(
-            episode.route if self._simulation.paths else [episode.goal], self._simulation.paths
-        )
+        episode, as_path = self.simulator.reset(0, self._seed, {"start": self.pose}), self._simulation.paths
+        self.publish_route(episode.route if as_path else [episode.goal], as_path)
 
     def publish_route(self, points: Any, as_path: bool = False, frame: str = "odom") -> None:
         path = self.plans.msg_type(poses=[self.goals.msg_type() for _ in points])
@@ -160,9 +160,6 @@ class SimulatedRobot:
         reached = reports["is_success"][0]
         self.run(5, lambda: self.status == "arrived" and self.speed < 0.01 or interrupted())
         return "collided" if reports["collided"][0] else "reached" if reached else "timed out"
-
-    def _hears_goals(self) -> bool:
-        return bool(self.goals.get_subscription_count() and self.plans.get_subscription_count())
 
     def _stamp(self) -> Message:
         return ros_module("rclpy.time").Time(nanoseconds=round(self.now * 1e9)).to_msg()
@@ -182,30 +179,23 @@ class SimulatedRobot:
             self._clock.publish(self._clock.msg_type(clock=stamp))
         if self._clock and any(self.command):
             # Simulated time waits for the driver, so a busy machine changes nothing.
-            last, topic = self.commands[-1], self.base.topic_name
-            self.pause(
-                _ANSWER_PATIENCE,
-                lambda: self.commands[-1] is not last or not self.node.count_publishers(topic),
-            )
+            last, drivers = self.commands[-1], partial(self.node.count_publishers, self.base.topic_name)
+            self.pause(_ANSWER_PATIENCE, lambda: self.commands[-1] is not last or not drivers())
             self._due = time.monotonic()
         else:
             self._due += 1 / RATE
             self._executor.spin_once(timeout_sec=0)
             self.pause(self._due - time.monotonic())
 
-    def _take_twist(self, message: Message) -> None:
-        self.commands.append((self.now, messages.twist_of(message)))
-
-    def _take_request(self, request: Message) -> None:
-        if request.header.identity.api_id == GO2_STOP_MOVE:
+    def _take_command(self, message: Message) -> None:
+        if self._simulation.listens != "go2":
+            self.commands.append((self.now, messages.twist_of(message)))
+        elif message.header.identity.api_id == GO2_STOP_MOVE:
             self.commands.append((self.now, STOP))
-        elif request.header.identity.api_id == GO2_MOVE:
-            speeds = json.loads(request.parameter)
+        elif message.header.identity.api_id == GO2_MOVE:
+            speeds = json.loads(message.parameter)
             if any(twist := (speeds["x"], speeds["y"], speeds["z"])):
                 self.commands.append((self.now, twist))
-
-    def _take_status(self, message: Message) -> None:
-        self.status = message.data
 
 
 def simulate(simulation: Simulation) -> None:

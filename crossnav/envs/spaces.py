@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from crossnav.errors import CrossnavError
 from crossnav.robot.body import FIELDS
-from crossnav.robot.descriptor import BOUNDS
+from crossnav.robot.fields import BOUNDS
 from crossnav.robot.primitives import COUNT
 
 Observation = dict[str, Any]

@@ -1,66 +1,26 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled."""
 
-import hashlib
-import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.runtime import rtsys
 
 Record = Any
 """One element of a structured array. Kernels read its fields as attributes, Python as items."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_ROOT = Path(__file__).parent.parent
 # No "nnan" or "ninf": real scans hold both.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
 
 
-@cache
-def _source_digest(module: str) -> str:
-    """A digest of a module's source, and of every crossnav module that it imports."""
-    path = _ROOT.joinpath(*module.split("."))
-    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text(encoding="utf-8")
-    imported = re.findall(r"^from (crossnav\.[\w.]+) import", source, re.MULTILINE)
-    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
-
-
-class _FilesNamedByKey(IndexDataCacheFile):
-    """Numba numbers its files in turn, so two processes that compile at once can swap their code."""
-
-    def save(self, key: Any, data: Any) -> None:
-        name = self._data_name(int(hashlib.sha256(repr(key).encode()).hexdigest()[:12], 16))
-        self._save_data(name, data)
-        self._save_index(self._load_index() | {key: name})
-
-
-class _ImportAwareCache(FunctionCache):
-    """Numba's own cache watches one file, so it serves stale code after a callee changes."""
-
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        self._cache_file.__class__ = _FilesNamedByKey
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _source_digest(self._py_func.__module__)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own first imports its whole compiler and SciPy's BLAS, which cached code does not need."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def _compile(function: Any, **options: Any) -> Any:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    # With no folder to write to, kernels compile at each start.
-    with suppress(RuntimeError):
-        dispatcher._cache = _ImportAwareCache(function)
+    # With no folder to write to, a source outside crossnav or a changed numba, it compiles at each start.
+    with suppress(RuntimeError, KeyError, ImportError, AttributeError, TypeError):
+        from crossnav.kernels.cache import KernelCache
+
+        dispatcher._cache = KernelCache(function)
     return dispatcher
 
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from crossnav.robot.descriptor import DEFAULT_MARGIN, Descriptor
+from crossnav.robot.descriptor import Descriptor
+from crossnav.robot.fields import DEFAULT_MARGIN
 
 TRAINED_RANGE = {
     "front": (0.1, 1.2),

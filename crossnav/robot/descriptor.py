@@ -1,47 +1,25 @@
 """The declared body of a robot."""
 
 import dataclasses
-import difflib
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Union
 
 import numpy as np
 
-from crossnav.errors import CrossnavError, require_choice
-from crossnav.files import fold_key, parse_number
+from crossnav.errors import CrossnavError
 from crossnav.robot.body import FIELDS, Body, as_bodies
+from crossnav.robot.fields import DEFAULT_MARGIN, FORMAT_VERSION, Readings, parse_field, parse_fields
+from crossnav.robot.readers.robot_files import read_files
 
-FORMAT_VERSION = 1
-DEFAULT_MARGIN = 0.04
 RAMP_TIME = 0.4
 """Seconds from rest to each speed limit, where no acceleration is declared."""
 SPEED_CAPS = {"max_vx": 2.0, "max_reverse": 2.0, "max_vy": 1.0, "max_yaw_rate": 4.0}
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
-
-_TURN = 2 * math.pi
-BOUNDS = {
-    **dict.fromkeys(("front", "rear", "half_width", "height"), (0.01, 5.0)),
-    **dict.fromkeys(("max_vy", "max_reverse"), (0.0, 50.0)),
-    **dict.fromkeys(("max_ax", "max_yaw_accel"), (0.01, 1000.0)),
-    **dict.fromkeys(("sensor_x", "sensor_y"), (-5.0, 5.0)),
-    **dict.fromkeys(("sensor_roll", "sensor_pitch", "sensor_yaw"), (-_TURN - 0.01, _TURN + 0.01)),
-    "max_vx": (0.01, 50.0),
-    "max_yaw_rate": (0.01, 20.0),
-    "max_ay": (0.0, 1000.0),
-    "sensor_height": (0.0, 5.0),
-    "max_range": (0.5, 300.0),
-    "lag": (0.0, 2.0),
-    "margin": (0.0, 1.0),
-    "corner_radius": (0.0, 5.0),
-    "fov": (0.5, _TURN + 0.02),
-}
-"""What each field can physically be."""
-_ANGLES = ("fov", "max_yaw_rate", "sensor_roll", "sensor_pitch", "sensor_yaw")
 
 DescriptorSource = Union["Descriptor", str, os.PathLike, Mapping[str, Any]]
 
@@ -87,13 +65,13 @@ class Descriptor:
     sensor_roll: float = 0.0
     sensor_pitch: float = 0.0
     sensor_yaw: float = 0.0
-    fov: float = _TURN
+    fov: float = math.tau
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if value is not None or field.default is not None:
-                object.__setattr__(self, field.name, _parse_field(field.name, value))
+                object.__setattr__(self, field.name, parse_field(field.name, value))
         if self.corner_radius > min(self.half_width, (self.front + self.rear) / 2) + 1e-6:
             raise CrossnavError("corner_radius is larger than the envelope; make it at most half_width.")
         if self.max_range <= self.turning_radius:
@@ -120,8 +98,6 @@ class Descriptor:
             return cls.from_dict(source)
         if not isinstance(source, str | os.PathLike):
             raise CrossnavError(f"descriptor is {source!r}; give a preset, a file, a dict or a Descriptor.")
-        from crossnav.robot.readers.robot_files import read_robot  # It builds on this module.
-
         return read_robot([locate(source)])[0]
 
     @classmethod
@@ -135,11 +111,8 @@ class Descriptor:
 
     def to_dict(self) -> dict[str, float]:
         """The format's version, and the fields that differ from their defaults."""
-        declared = {
-            field.name: getattr(self, field.name)
-            for field in dataclasses.fields(self)
-            if getattr(self, field.name) != field.default
-        }
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        declared = {name: value for name, value in vars(self).items() if value != defaults[name]}
         return {"version": FORMAT_VERSION, **declared}
 
     def save(self, path: str | os.PathLike) -> None:
@@ -159,12 +132,23 @@ class Descriptor:
             if values[name] is None:
                 values[name] = values[speed] / RAMP_TIME
         # 6.28 and 6.3 are how people type a full turn.
-        values["fov"] = _TURN if self.fov > _TURN - 0.02 else self.fov
+        values["fov"] = math.tau if self.fov > math.tau - 0.02 else self.fov
         return np.array([values[name] for name in FIELDS], np.float32)
 
     def to_body(self) -> Body:
         """`to_vector` as the record that kernels take."""
         return as_bodies(self.to_vector())[0]
+
+
+def read_robot(
+    paths: Sequence[Path], lidar: str | None = None, joints: Mapping[str, float] | None = None
+) -> tuple[Descriptor, Readings]:
+    """The descriptor in a robot's files, and its values' sources. See `read_files`."""
+    readings = read_files(paths, lidar, joints or {})
+    try:
+        return Descriptor.from_dict({field: reading.value for field, reading in readings.items()}), readings
+    except CrossnavError as error:
+        raise CrossnavError(f"{', '.join(map(str, paths))}: {error}") from error
 
 
 def locate(source: str | os.PathLike) -> Path:
@@ -177,31 +161,3 @@ def locate(source: str | os.PathLike) -> Path:
     if not exists:
         raise CrossnavError(f"robot '{name}' is not a file or a preset; use one of {', '.join(PRESETS)}.")
     return path
-
-
-def parse_fields(typed: Mapping[str, Any], place: str = "") -> dict[str, float]:
-    """Some or all of a descriptor's fields, as typed, as numbers. An empty field is left out.
-
-    Args:
-        place: What messages begin with.
-    """
-    values = {fold_key(name): value for name, value in typed.items()}
-    if len(values) < len(typed):
-        raise CrossnavError(f"{place}a descriptor field is given in two spellings; keep only one.")
-    if parse_number(f"{place}version", values.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise CrossnavError(f"{place}the descriptor's version is not {FORMAT_VERSION}; upgrade crossnav.")
-    for name in values:
-        if name not in FIELDS:
-            similar = difflib.get_close_matches(name, FIELDS, cutoff=0.7)
-            require_choice(f"{place}descriptor field", name, similar or FIELDS)
-    return {name: _parse_field(name, value, place) for name, value in values.items() if value is not None}
-
-
-def _parse_field(name: str, typed: object, place: str = "") -> float:
-    value = parse_number(place + name, typed)
-    low, high = BOUNDS[name]
-    if name in _ANGLES and high < abs(value) <= 360:
-        raise CrossnavError(
-            f"{place}{name} is {value:g}; give radians, not degrees: {math.radians(value):.4f}."
-        )
-    return parse_number(place + name, value, low, high)

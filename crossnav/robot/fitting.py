@@ -9,7 +9,8 @@ from crossnav.errors import CrossnavError
 from crossnav.kernels.jit import kernel
 from crossnav.robot.body import as_bodies
 from crossnav.robot.coverage import RAMP_RANGE
-from crossnav.robot.descriptor import BOUNDS, Descriptor
+from crossnav.robot.descriptor import Descriptor
+from crossnav.robot.fields import BOUNDS
 from crossnav.robot.motion import Twist, advance, pose_at, tick_of
 
 AXES = (("max_ax", "max_vx"), ("max_ay", "max_vy"), ("max_yaw_accel", "max_yaw_rate"))

@@ -35,8 +35,8 @@ class Controller:
     ) -> None:
         self.navigator, self._silence = navigator, silence
         self.sensing = Sensing(navigator.descriptor, placement, frames)
-        self._resting, self._decided = Decision(STOP, "idle"), -math.inf
-        self._set_route(np.empty((0, 3)), "")
+        self._decided = -math.inf
+        self._rest("idle")
 
     @property
     def has_goal(self) -> bool:
@@ -44,9 +44,9 @@ class Controller:
 
     def take_goal(self, message: Message, now: float) -> None:
         """Take a PoseStamped or a Path."""
-        frame = frame_of(message) or "".join(map(frame_of, getattr(message, "poses", [])[:1]))
-        self._set_route(waypoints_of(message), frame)
-        self._resting = Decision(STOP, "idle")
+        self._rest("idle")
+        self._route = waypoints_of(message)
+        self._frame = frame_of(message) or "".join(map(frame_of, getattr(message, "poses", [])[:1]))
 
     def decide(self, now: float) -> Decision:
         if now < self._decided - _CLOCK_JUMP:
@@ -63,15 +63,12 @@ class Controller:
             return decision
         return self._resting._replace(reason=decision.reason or self._resting.reason)
 
-    def _set_route(self, route: np.ndarray, frame: str) -> None:
-        self._route, self._frame = route, frame
+    def _rest(self, status: str, reason: str = "") -> None:
+        """Drop the goal, and say this until the next."""
+        self._resting, self._route, self._frame = Decision(STOP, status, reason), np.empty((0, 3)), ""
         self._to_odometry: np.ndarray | None = None
         self._goal, self._located, self._drove = np.zeros(4), -math.inf, math.inf
         self.navigator.follow(None)
-
-    def _rest(self, status: str, reason: str = "") -> None:
-        self._set_route(np.empty((0, 3)), "")
-        self._resting = Decision(STOP, status, reason)
 
     def _odometry_fault(self, now: float) -> Decision | None:
         sensing = self.sensing

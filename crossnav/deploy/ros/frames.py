@@ -1,7 +1,7 @@
 """Where one frame lies in another: by tf2 on a robot, and by the recorded transforms in a bag."""
 
 import math
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -32,16 +32,8 @@ def seen_from(pose: Triple) -> np.ndarray:
     )
 
 
-class Frames(Protocol):
-    lack: str
-    """Why `lookup` would find nothing, as the end of a sentence."""
-
-    def lookup(self, target: str, source: str) -> np.ndarray | None:
-        """The latest (4, 4) matrix that takes points from `source` to `target`, if one is known."""
-
-
 class FrameTree:
-    """The latest transform to each frame from its parent."""
+    """The latest transform to each frame from its parent. `lack` says why one would be missing."""
 
     def __init__(self, lack: str = "none is recorded") -> None:
         self.lack = lack
@@ -53,6 +45,7 @@ class FrameTree:
             self._parents[frame_name(stamped.child_frame_id)] = frame_of(stamped), stamped.transform
 
     def lookup(self, target: str, source: str) -> np.ndarray | None:
+        """The latest (4, 4) matrix that takes points from `source` to `target`, if one is known."""
         above_target = self._ancestors(target)
         for frame, matrix in self._ancestors(source).items():
             if frame in above_target:
@@ -87,6 +80,9 @@ class Tf2Frames:
         except self._failure:
             return None
         return matrix_of(transform.translation, transform.rotation)
+
+
+Frames = FrameTree | Tf2Frames
 
 
 def listen_for_frames(node: Any) -> Frames:

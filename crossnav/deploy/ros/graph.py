@@ -43,12 +43,42 @@ def sensor_qos(depth: int) -> Any:
     return qos.QoSProfile(depth=depth, reliability=qos.ReliabilityPolicy.BEST_EFFORT)
 
 
-def published_types(node: Any, topic: str) -> set[str]:
-    return {endpoint.topic_type for endpoint in node.get_publishers_info_by_topic(topic)}
+class Endpoint:
+    """A publisher, or with `receive` a subscription, in whichever of the accepted types its peers use.
 
+    A topic has one type, so with several to choose from there is no `handle` until a peer appears.
+    """
 
-def subscribed_types(node: Any, topic: str) -> set[str]:
-    return {endpoint.topic_type for endpoint in node.get_subscriptions_info_by_topic(topic)}
+    def __init__(self, node: Any, topic: str, types: tuple[str, ...], qos: Any, receive: Any = None) -> None:
+        self._node, self._topic, self._types, self._qos, self._receive = node, topic, types, qos, receive
+        self.name, self.type, self.peer_types = node.resolve_topic_name(topic), "", set[str]()
+        self.handle: Any = None
+        if len(types) == 1:
+            self._open(types[0])
+
+    def match_peers(self) -> str:
+        """Match the peers, and say what is amiss, if anything."""
+        node, receive = self._node, self._receive
+        find = node.get_publishers_info_by_topic if receive else node.get_subscriptions_info_by_topic
+        self.peer_types = {peer.topic_type for peer in find(self._topic)}
+        fitting = [kind for kind in self._types if kind in self.peer_types]
+        if len(fitting) > 1 and not receive:
+            return f"{self.name} has both Twist and TwistStamped subscribers; give --output the base's type."
+        if fitting and self.type not in fitting:
+            self._open(fitting[0])
+        if fitting or not self.peer_types:
+            return ""
+        wrong = ("carries " if receive else "is read as ") + ", ".join(sorted(self.peer_types))
+        return f"{self.name} {wrong}, not {' or '.join(self._types)}; remap {self._topic}."
+
+    def _open(self, kind: str) -> None:
+        node, self.type = self._node, kind
+        if self.handle is not None:
+            (node.destroy_subscription if self._receive else node.destroy_publisher)(self.handle)
+        if self._receive:
+            self.handle = node.create_subscription(message_class(kind), self._topic, self._receive, self._qos)
+        else:
+            self.handle = node.create_publisher(message_class(kind), self._topic, self._qos)
 
 
 @contextmanager

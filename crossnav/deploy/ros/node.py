@@ -8,11 +8,10 @@ from typing import Any
 
 from crossnav.deploy.ros.controller import Controller, Decision
 from crossnav.deploy.ros.frames import Frames, listen_for_frames
-from crossnav.deploy.ros.graph import joined, message_class, published_types, ros_module, sensor_qos
-from crossnav.deploy.ros.messages import LASER_SCAN, ODOMETRY, PATH, POINT_CLOUD, POSE, STOP, Message
-from crossnav.deploy.ros.outputs import OutputName, make_output
+from crossnav.deploy.ros.graph import Endpoint, joined, message_class, ros_module, sensor_qos
+from crossnav.deploy.ros.messages import LASER_SCAN, ODOMETRY, PATH, POINT_CLOUD, POSE, STOP, STRING, Message
+from crossnav.deploy.ros.outputs import STOP_MOVE_PERIOD, Go2Output, OutputName, TwistOutput
 
-STATUS_TYPE = "std_msgs/msg/String"
 _MATCHING_PERIOD = 0.25
 _STATUS_PERIOD = 1.0
 _STOPPING_TIME = 0.5
@@ -21,45 +20,14 @@ _CLOCK_PATIENCE = 0.25
 """A simulated clock that stands still for this long, in real seconds, is a silence like any other."""
 
 
-class Inlet:
-    """A subscription to a topic, in whichever of the accepted types is published there."""
-
-    def __init__(
-        self, node: Any, topic: str, types: tuple[str, ...], qos: Any, receive: Callable[[Message], None]
-    ) -> None:
-        self._node, self._topic, self._types, self._qos, self._receive = node, topic, types, qos, receive
-        self._classes = {kind: message_class(kind) for kind in types}
-        self._type, self._subscription = "", None
-        if len(types) == 1:
-            self._subscribe(types[0])
-
-    def match_peers(self) -> str:
-        """Match the publishers, and say what is amiss, if anything."""
-        published = published_types(self._node, self._topic)
-        fitting = [kind for kind in self._types if kind in published]
-        if fitting and self._type not in fitting:
-            self._subscribe(fitting[0])
-        if fitting or not published:
-            return ""
-        name, wrong = self._node.resolve_topic_name(self._topic), ", ".join(sorted(published))
-        return f"{name} carries {wrong}, not {' or '.join(self._types)}; remap {self._topic}."
-
-    def _subscribe(self, kind: str) -> None:
-        node, self._type = self._node, kind
-        if self._subscription is not None:
-            node.destroy_subscription(self._subscription)
-        self._subscription = node.create_subscription(
-            self._classes[kind], self._topic, self._receive, self._qos
-        )
-
-
 class Driver:
     """Ticks a controller on the node's clock. It publishes commands only while it has a goal, and to stop."""
 
     def __init__(self, node: Any, controller: Controller, output: OutputName, rate: float) -> None:
-        self._node, self._controller, self._output = node, controller, make_output(node, output)
+        self._node, self._controller = node, controller
+        self._output = Go2Output(node) if output == "go2" else TwistOutput(node, output)
         self._inlets = [
-            Inlet(node, topic, types, qos, self._stamping(take))
+            Endpoint(node, topic, types, qos, self._stamping(take))
             for topic, types, qos, take in (
                 ("scan", (LASER_SCAN, POINT_CLOUD), sensor_qos(1), controller.sensing.take_scan),
                 ("odom", (ODOMETRY,), sensor_qos(1), controller.sensing.take_odometry),
@@ -69,7 +37,7 @@ class Driver:
         ]
         qos = ros_module("rclpy.qos")
         latched = qos.QoSProfile(depth=10, durability=qos.DurabilityPolicy.TRANSIENT_LOCAL)
-        self._status = node.create_publisher(message_class(STATUS_TYPE), "~/status", latched)
+        self._status = node.create_publisher(message_class(STRING), "~/status", latched)
         self._complaints = self._said = self._logged = ""
         self._matched = self._reported = -math.inf
         self._stops, self._stops_left = math.ceil(_STOPPING_TIME * rate), 0
@@ -81,13 +49,18 @@ class Driver:
         now = time.monotonic()
         if now - self._matched >= _MATCHING_PERIOD:
             self._matched = now
-            complaints = [self._output.match_peers(), *(inlet.match_peers() for inlet in self._inlets)]
+            complaints = [endpoint.match_peers() for endpoint in (self._output, *self._inlets)]
             self._complaints = " ".join(filter(None, complaints))
         if now - self._ticked > self._patience and self._node.get_parameter("use_sim_time").value:
             self._act(Decision(STOP, "stale", "use_sim_time is set and /clock stands still."))
 
     def stop_for_good(self) -> None:
-        self._output.stop_for_good(self._controller.sensing.base_frame)
+        """Repeat a stop for subscribers that may miss one, and wait until the others have it."""
+        if self._output.handle is not None:
+            for pause in (0.01, STOP_MOVE_PERIOD, STOP_MOVE_PERIOD):
+                self._output.send(STOP, self._controller.sensing.base_frame)
+                time.sleep(pause)
+            self._output.handle.wait_for_all_acked(ros_module("rclpy.duration").Duration(seconds=1))
         self._status.publish(self._status.msg_type(data="stopped"))
 
     def _now(self) -> float:
@@ -102,12 +75,10 @@ class Driver:
 
     def _act(self, decision: Decision) -> None:
         now = time.monotonic()
-        if self._controller.has_goal:
+        # With no goal, every decision is a stop.
+        self._stops_left = self._stops if self._controller.has_goal else self._stops_left - 1
+        if self._stops_left >= 0:
             self._output.send(decision.twist, self._controller.sensing.base_frame)
-            self._stops_left = self._stops
-        elif self._stops_left:
-            self._output.send(STOP, self._controller.sensing.base_frame)
-            self._stops_left -= 1
         reasons = " ".join(filter(None, (self._complaints, decision.reason)))
         text = f"{decision.status}: {reasons}" if reasons else decision.status
         if text != self._said or now - self._reported >= _STATUS_PERIOD:
@@ -115,14 +86,11 @@ class Driver:
             self._status.publish(self._status.msg_type(data=text))
         if text != self._logged and decision.status != "braking":
             self._logged = text
-            self._log(text, is_warning=bool(reasons))
-
-    def _log(self, text: str, is_warning: bool) -> None:
-        # rclpy allows one severity per line of code.
-        if is_warning:
-            self._node.get_logger().warning(text)
-        else:
-            self._node.get_logger().info(text)
+            # rclpy allows one severity per line of code.
+            if reasons:
+                self._node.get_logger().warning(text)
+            else:
+                self._node.get_logger().info(text)
 
 
 def drive(

@@ -51,6 +51,7 @@ class Sensing:
         self.robot, self.placement, self.frames = robot, placement, frames
         self.odometer, self.odometry_frame = Odometer(), ""
         self.base_frame = frame_name(placement.base_frame or "base_link")
+        self._lidar_frame = placement.lidar_frame and frame_name(placement.lidar_frame)
         self.scan: Scan | Cloud | None = None
         self.scan_fault = self.odometry_fault = ""
         self.odometry_arrival = self.odometry_advance = self.scan_arrival = -math.inf
@@ -58,10 +59,8 @@ class Sensing:
 
     def take_odometry(self, message: Message, now: float) -> None:
         child, self.odometry_arrival = frame_name(message.child_frame_id) or self.base_frame, now
-        self.odometry_frame, self.base_frame = (
-            frame_of(message),
-            frame_name(self.placement.base_frame or child),
-        )
+        self.odometry_frame = frame_of(message)
+        self.base_frame = frame_name(self.placement.base_frame or child)
         try:
             base = None if child == self.base_frame else self.transform(child, self.base_frame, "the base")
             stamp, fixes = self._date("odometry", message, now), self.odometer.fixes
@@ -132,10 +131,6 @@ class Sensing:
                 f"give --base-height, the height of '{self.base_frame}' above the ground."
             )
         return cloud
-
-    @property
-    def _lidar_frame(self) -> str | None:
-        return None if self.placement.lidar_frame is None else frame_name(self.placement.lidar_frame)
 
     def _lidar_pose(self, frame: str) -> tuple[float, ...] | None:
         if frame == self._lidar_frame:

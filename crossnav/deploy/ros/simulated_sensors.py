@@ -32,7 +32,7 @@ class Sensors:
         self._in_view = np.abs(self._bearings) <= robot.fov / 2 + 1e-6
         is_centred = not any((robot.sensor_x, robot.sensor_y, robot.sensor_roll, robot.sensor_yaw))
         self._frame = "base_link" if is_centred else "laser"
-        self._ranges(0.0)  # Compiles.
+        self._cast()  # Compiles.
 
     @property
     def pose(self) -> Triple:
@@ -51,37 +51,33 @@ class Sensors:
 
     def scan(self, stamp: Message) -> Message:
         robot = self._robot
-        x, y, yaw = self.pose
-        ranges, angles = self._ranges(yaw)[self._in_view], self._bearings[self._in_view]
+        lidar, heading, ranges = self._cast()
+        ranges, angles = ranges[self._in_view], self._bearings[self._in_view]
+        hits = ranges < robot.max_range
         if self._as_cloud:
-            hits = ranges < robot.max_range
-            lidar = complex(x, y) + self._lidar_offset(yaw)
-            rays = ranges * np.exp(1j * (angles + yaw + robot.sensor_yaw))
+            rays = ranges * np.exp(1j * (angles + heading))
             walls = [_at_height(lidar + rays[hits], share * robot.height) for share in (0.5, 0.9)]
             floor = [_at_height(lidar + share * rays, 0.0) for share in (0.3, 0.6, 0.9)]
             return _cloud(stamp, np.concatenate(walls + floor))
         message = _stamped(LASER_SCAN, stamp, self._frame)
+        ranges[~hits] = np.inf
         if math.cos(robot.sensor_roll) < 0:
             ranges, angles = ranges[::-1], -angles[::-1]
         message.angle_min, message.angle_max = float(angles[0]), float(angles[-1])
-        message.angle_increment, message.range_min, message.range_max = (
-            math.tau / BEAMS,
-            0.02,
-            robot.max_range,
-        )
-        message.ranges = array.array("f", np.where(ranges < robot.max_range, ranges, np.inf).tobytes())
+        message.angle_increment = math.tau / BEAMS
+        message.range_min, message.range_max = 0.02, robot.max_range
+        message.ranges = array.array("f", ranges.tobytes())
         return message
 
-    def _lidar_offset(self, yaw: float) -> complex:
-        return complex(self._robot.sensor_x, self._robot.sensor_y) * complex(math.cos(yaw), math.sin(yaw))
-
-    def _ranges(self, yaw: float) -> np.ndarray:
-        batch, ranges = self._simulator.batch, np.empty(BEAMS, np.float32)
-        state, heading = batch.states[0], yaw + self._robot.sensor_yaw
-        lidar = complex(state["pose"]["x"], state["pose"]["y"]) + self._lidar_offset(yaw)
+    def _cast(self) -> tuple[complex, float, np.ndarray]:
+        """The lidar's place on the map, its heading, and its ranges all round."""
+        robot, batch, ranges = self._robot, self._simulator.batch, np.empty(BEAMS, np.float32)
+        state, (x, y, yaw) = batch.states[0], self.pose
+        offset, heading = complex(robot.sensor_x, robot.sensor_y) * np.exp(1j * yaw), yaw + robot.sensor_yaw
+        lidar = complex(state["pose"]["x"], state["pose"]["y"]) + offset
         pose = Pose(lidar.real, lidar.imag, heading, math.cos(heading), math.sin(heading))
-        cast(batch.groups[state["slot"]], state["crowd"], pose, self._robot.max_range, self._fan, ranges)
-        return ranges
+        cast(batch.groups[state["slot"]], state["crowd"], pose, robot.max_range, self._fan, ranges)
+        return complex(x, y) + offset, heading, ranges
 
 
 def _stamped(kind: str, stamp: Message, frame: str) -> Message:

@@ -1,4 +1,4 @@
-"""One descriptor from a robot's files: URDFs, Nav2 or move_base parameters, and descriptor fields."""
+"""A descriptor's values from a robot's files: URDFs, Nav2 or move_base parameters, and descriptor fields."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,9 +8,8 @@ from typing import Any
 from crossnav.errors import CrossnavError
 from crossnav.files import fold_key, read_mapping, read_ros_parameters
 from crossnav.robot.body import FIELDS
-from crossnav.robot.descriptor import Descriptor, parse_fields
-from crossnav.robot.readers.readings import ASSUMED, Reading, Readings
-from crossnav.robot.readers.ros_footprint import read_footprint
+from crossnav.robot.fields import ASSUMED, Reading, Readings, parse_fields
+from crossnav.robot.readers.footprints import read_footprint
 from crossnav.robot.readers.ros_limits import read_limits
 from crossnav.robot.readers.ros_parameters import Parameters
 
@@ -26,13 +25,11 @@ ASSUMPTIONS = {
 }
 """For what ROS files leave out."""
 
-_MOVE_BASE_FILE = re.compile(r"costmap|planner|move_base|dwa|teb", re.IGNORECASE)
+_MOVE_BASE_NAMES = "costmap|planner|move_base|dwa|teb"
 
 
-def read_robot(
-    paths: Sequence[Path], lidar: str | None = None, joints: Mapping[str, float] | None = None
-) -> tuple[Descriptor, Readings]:
-    """The descriptor, and its values' sources. Fields override parameters, and parameters a URDF.
+def read_files(paths: Sequence[Path], lidar: str | None, joints: Mapping[str, float]) -> Readings:
+    """A descriptor's values. Fields override parameters, and parameters a URDF.
 
     Args:
         paths: Files, and folders of parameter files.
@@ -44,11 +41,11 @@ def read_robot(
     found: dict[Path, dict[str, Any]] = {}
     for path in paths:
         if path.is_dir():
-            found |= _read_folder(_yaml_files(path))
+            found |= _read_folder(path)
         elif path.suffix.lower() in (".urdf", ".xacro", ".xml"):
             from crossnav.robot.readers.urdf import read_urdf
 
-            measured |= read_urdf(path, lidar, joints or {})
+            measured |= read_urdf(path, lidar, joints)
         elif _is_descriptor(content := read_ros_parameters(path)):
             fields = parse_fields(read_mapping(path), f"{path}: ")
             declared |= {field: Reading(value, path.name) for field, value in fields.items()}
@@ -69,12 +66,7 @@ def read_robot(
         raise CrossnavError(
             f"{files}: no footprint or robot_radius is there; add the costmap's file or a URDF."
         )
-    if "front" in measured | configured:
-        readings = ASSUMPTIONS | readings
-    try:
-        return Descriptor.from_dict({field: reading.value for field, reading in readings.items()}), readings
-    except CrossnavError as error:
-        raise CrossnavError(f"{files}: {error}") from error
+    return ASSUMPTIONS | readings if "front" in measured | configured else readings
 
 
 def _is_descriptor(content: Mapping[str, Any]) -> bool:
@@ -83,16 +75,12 @@ def _is_descriptor(content: Mapping[str, Any]) -> bool:
     return bool(fields - {"height"}) or (bool(fields) and len(content.keys() - {"version"}) == 1)
 
 
-def _yaml_files(folder: Path) -> list[Path]:
-    paths = (path for path in folder.iterdir() if not path.name.startswith("."))
-    return sorted(path for path in paths if path.suffix.lower() in (".yaml", ".yml"))
-
-
-def _read_folder(paths: list[Path]) -> dict[Path, dict[str, Any]]:
+def _read_folder(folder: Path, names: str = "") -> dict[Path, dict[str, Any]]:
+    """The YAML files, other than hidden ones, whose names match a pattern."""
+    pattern = re.compile(rf"(?!\.).*({names}).*\.ya?ml", re.IGNORECASE | re.DOTALL)
+    paths = sorted(path for path in folder.iterdir() if pattern.fullmatch(path.name))
     if len(paths) > MAX_FOLDER_FILES:
-        raise CrossnavError(
-            f"{paths[0].parent} has over {MAX_FOLDER_FILES} YAML files; name the robot's own."
-        )
+        raise CrossnavError(f"{folder} has over {MAX_FOLDER_FILES} YAML files; name the robot's own.")
     return {path: read_ros_parameters(path) for path in paths}
 
 
@@ -108,10 +96,9 @@ def _move_base_siblings(named: Mapping[Path, Any]) -> dict[Path, dict[str, Any]]
     given = _read_parameters(named, {}).keys() & {"front", "max_vx"}
     if len(given) != 1 or "ros__parameters" in str(list(named.values())):
         return {}
-    beside = {path for folder in {path.parent for path in named} for path in _yaml_files(folder)}
-    siblings = _read_folder(sorted(path for path in beside - set(named) if _MOVE_BASE_FILE.search(path.name)))
     return {
         path: content
-        for path, content in siblings.items()
-        if given.isdisjoint(_read_parameters({path: content}, {}))
+        for folder in sorted({path.parent for path in named})
+        for path, content in _read_folder(folder, _MOVE_BASE_NAMES).items()
+        if path not in named and given.isdisjoint(_read_parameters({path: content}, {}))
     }

@@ -1,11 +1,10 @@
 """The speed and acceleration limits in Nav2 or move_base parameters: the lowest one stated wins."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from crossnav.errors import CrossnavError
 from crossnav.files import fold_key, parse_number
-from crossnav.robot.descriptor import BOUNDS
-from crossnav.robot.readers.readings import ASSUMED, Reading, Readings
+from crossnav.robot.fields import ASSUMED, BOUNDS, Reading, Readings
 from crossnav.robot.readers.ros_parameters import Parameter, Parameters, Section
 
 Limits = Iterator[tuple[str, Reading]]
@@ -37,13 +36,8 @@ _PURE_PURSUIT = {
     "max_ax": ("max_linear_accel", "max_linear_decel"),
     "max_yaw_accel": ("max_angular_accel", "max_angular_decel"),
 }
-_GRACEFUL = {"max_vx": ("v_linear_max",), "max_yaw_rate": ("v_angular_max",)}
-_CONTROLLERS: dict[str, Mapping[str, tuple[str, ...]]] = {
-    "dwb": _DYNAMIC_WINDOW,
-    "mppi": _MPPI,
-    "pursuit": _PURE_PURSUIT,
-    "graceful": _GRACEFUL,
-}
+_GRACEFUL: dict[str, tuple[str, ...]] = {"max_vx": ("v_linear_max",), "max_yaw_rate": ("v_angular_max",)}
+_CONTROLLERS = {"dwb": _DYNAMIC_WINDOW, "mppi": _MPPI, "pursuit": _PURE_PURSUIT, "graceful": _GRACEFUL}
 _SMOOTHER = {
     "max_velocity": ("max_vx", "max_vy", "max_yaw_rate"),
     "-min_velocity": ("max_reverse", "max_vy", "max_yaw_rate"),
@@ -71,9 +65,7 @@ def read_limits(parameters: Parameters) -> Readings:
 
 def _controllers(parameters: Parameters) -> list[Section]:
     """Nav2's FollowPath or first controller; else move_base's local planner, or all if none is chosen."""
-    listed = parameters.get(("controller_server",), "controller_plugins") or parameters.get(
-        (), "controller_plugins"
-    )
+    listed = parameters.of_node("controller_server", "controller_plugins")
     names = [fold_key(name) for name in listed.value] if listed and isinstance(listed.value, list) else []
     name = names[0] if names and "followpath" not in names else "followpath"
     for section in (("controller_server", name), (name,)):
@@ -102,8 +94,7 @@ def _kind(parameters: Parameters, section: Section) -> str | None:
 
 
 def _of_controller(parameters: Parameters, section: Section) -> Limits:
-    kind = _kind(parameters, section)
-    if kind is None:
+    if (kind := _kind(parameters, section)) is None:
         return
     yield from _of_drive(parameters, section, kind)
     for field, names in _CONTROLLERS[kind].items():
@@ -149,20 +140,16 @@ def _zero(field: str, parameter: Parameter | None, otherwise: str) -> tuple[str,
 
 def _of_smoother(parameters: Parameters) -> Limits:
     for name, fields in _SMOOTHER.items():
-        key = name.lstrip("-")
-        common = parameters.get((), key)
+        parameter = parameters.of_node("velocity_smoother", name.lstrip("-"))
         # Under `/**`, a single number of that name is some other node's.
-        if common and not isinstance(common.value, list):
-            common = None
-        if parameter := parameters.get(("velocity_smoother",), key) or common:
-            values = parameter.value
-            if not isinstance(values, list) or len(values) not in (3, 6):
-                raise CrossnavError(
-                    f"{parameter.source} is malformed; give [x, y, yaw], with points for decimals."
-                )
-            # Six values are x, y, z, roll, pitch and yaw.
-            for field, value in zip(fields, (values[0], values[1], values[-1]), strict=True):
-                yield from _limit(field, name, parse_number(parameter.source, value), parameter.source)
+        if not parameter or not (isinstance(parameter.value, list) or "." in parameter.name):
+            continue
+        values, source = parameter.value, parameter.source
+        if not isinstance(values, list) or len(values) not in (3, 6):
+            raise CrossnavError(f"{source} is malformed; give [x, y, yaw], with points for decimals.")
+        # Six values are x, y, z, roll, pitch and yaw.
+        for field, value in zip(fields, (values[0], values[1], values[-1]), strict=True):
+            yield from _limit(field, name, parse_number(source, value), source)
 
 
 def _limit(field: str, name: str, value: float, source: str) -> Limits:

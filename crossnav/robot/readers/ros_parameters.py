@@ -70,6 +70,10 @@ class Parameters:
                 raise rival_files(other, chosen)
         return chosen
 
+    def of_node(self, node: str, name: str) -> Parameter | None:
+        """A node's own parameter, or the one common to all: under `/**`, or at the top of a ROS 1 file."""
+        return self.get((node,), name) or self.get((), name)
+
 
 def rival_files(one: Parameter, other: Parameter) -> CrossnavError:
     return CrossnavError(

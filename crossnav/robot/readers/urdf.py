@@ -13,7 +13,8 @@ import numpy as np
 
 from crossnav.errors import CrossnavError, missing_extra, require_choice
 from crossnav.files import parse_number, read_bytes
-from crossnav.robot.readers.readings import Reading, Readings, envelope_around
+from crossnav.robot.fields import Reading, Readings
+from crossnav.robot.readers.footprints import envelope_around
 
 try:
     import trimesh

@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.isolation import ISOLATED, can_isolate
 from crossnav import Descriptor
 from crossnav.deploy.ros.graph import joined, message_class
-from crossnav.deploy.ros.isolation import ISOLATED, can_isolate
 from crossnav.deploy.simulated_robot import SimulatedRobot, Simulation
 from crossnav.teachers.planner import Teacher
 from crossnav.worlds.world import BOX, World
 
-ROOT, STAND_INS = Path(__file__).parents[2], Path(__file__).with_name("stand_ins")
+ROOT, STAND_INS = Path(__file__).parents[3], Path(__file__).with_name("stand_ins")
 WALLS = [(3, 0, 0.2, 0.6), (-2, 0, 0.1, 3), (9, 0, 0.1, 3), (3.5, 3, 5.5, 0.1), (3.5, -3, 5.5, 0.1)]
 ROOM = World("room", (-2, -3, 9, 3), np.array([(x, y, 0, 2, True, a, b, 0) for x, y, a, b in WALLS], BOX))
 """The way from (0, 0) to (6, 0) leads round a block."""

@@ -6,8 +6,8 @@ import shapely
 
 from crossnav import CrossnavError, Descriptor
 from crossnav.robot.coverage import TRAINED_RANGE
-from crossnav.robot.readers.readings import envelope_around
-from crossnav.robot.readers.robot_files import read_robot
+from crossnav.robot.descriptor import read_robot
+from crossnav.robot.readers.footprints import envelope_around
 
 CORNERS = [[0.2, 0.25], [0.2, -0.3], [-0.6, -0.3], [-0.6, 0.25]]
 DWB = {"plugin": "dwb_core::DWBLocalPlanner", "max_vel_x": 0.8, "max_vel_theta": 1.5}

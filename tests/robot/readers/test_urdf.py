@@ -3,7 +3,7 @@ import math
 import pytest
 
 from crossnav import CrossnavError, Descriptor
-from crossnav.robot.readers.robot_files import read_robot
+from crossnav.robot.descriptor import read_robot
 
 trimesh = pytest.importorskip("trimesh")
 BOX = '<box size="0.6 0.4 0.2"/>'
