@@ -72,7 +72,7 @@ class KernelCache(FunctionCache):
                 self._path(signature, compiled.codegen).write_bytes(self._checksum(content) + content)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        key = repr((self._index_key(signature, codegen), numba.config.BOUNDSCHECK)).encode()
+        key = repr((self._index_key(signature, codegen), vars(numba.config).get("BOUNDSCHECK"))).encode()
         return Path(self.cache_path, f"{self._impl.filename_base}.{hashlib.sha256(key).hexdigest()[:12]}.nbc")
 
     def _checksum(self, content: bytes) -> bytes:
