@@ -1,0 +1,118 @@
+"""The loop that closes a Navigator on the simulated base and lidar."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import crossnav
+from tests.outside.base import TICK, Base
+from tests.outside.driver import Driver
+from tests.outside.lidars import Lidar
+from tests.outside.rays import LEVEL
+
+_MOUNT = ("sensor_x", "sensor_y", "sensor_height", "sensor_roll", "sensor_pitch", "sensor_yaw")
+_RUN_OUT = 3.0
+"""Seconds that a body has to come to rest in after it arrives. A contact then still counts."""
+
+
+@dataclass(frozen=True)
+class Drive:
+    """All that happens to a robot, but for its policy.
+
+    Attributes:
+        body: A Descriptor. Its lidar's fields are replaced by what `lidar` declares.
+        odometry: The world's pose in the odometry's frame, or None to give the Navigator no pose.
+        epoch: What the clock reads at the start.
+        darkening: For each solid, whether it darkens, if the lidar has that fault.
+        no_way: Why the lidar leaves no way to the goal, if so.
+    """
+
+    body: Any
+    lidar: Lidar
+    solids: np.ndarray = field(repr=False)
+    goal: tuple
+    start: tuple = (0.0, 0.0, 0.0)
+    seconds: float = 30.0
+    hz: int = 20
+    delay: float = 0.0
+    odometry: tuple | None = (0.0, 0.0, 0.0)
+    epoch: float = 0.0
+    floor: tuple = LEVEL
+    darkening: np.ndarray | None = field(default=None, repr=False)
+    seed: int = 0
+    labels: tuple = ()
+    no_way: str = ""
+
+    @property
+    def descriptor(self):
+        """What the Navigator is told. A message's `sensor_pose` is then its only word of the mount."""
+        lidar = self.lidar
+        # A cloud's blind directions come from the descriptor's lidar.
+        is_blind = lidar.kind != "scan" and lidar.fov < math.tau
+        is_told = lidar.told_by != "sensor_pose" or is_blind
+        mount = dict(zip(_MOUNT, lidar.mount, strict=True)) if is_told else {}
+        return replace(self.body, max_range=lidar.reach, fov=lidar.fov, **mount)
+
+
+class Step(NamedTuple):
+    time: float
+    pose: list
+    twist: list
+    command: Any
+
+
+class Outcome(NamedTuple):
+    """Its `end` is "arrived", "contact" or "timeout", and its `clearance` the least on the way."""
+
+    end: str
+    time: float
+    clearance: float
+    distance: float
+    steps: list
+    navigator: Any
+
+
+def run(drive, policy=None, robot=None, **options):
+    """Drive until arrival, contact or the time limit.
+
+    Args:
+        policy: None for the Navigator's default. One with `watch(now, pose)` is shown the truth at each
+            step, and answers with the goal to give.
+        robot: What the Navigator is made from, in place of the drive's descriptor.
+    """
+    chosen = {} if policy is None else {"policy": policy}
+    navigator = crossnav.Navigator(robot or drive.descriptor, **chosen, **options)
+    base = Base(drive.body, drive.solids, drive.start, drive.delay, drive.seconds + _RUN_OUT)
+    driver, watch = Driver(drive, np.random.default_rng(drive.seed)), getattr(policy, "watch", None)
+    ticks, steps, goal = round(1 / drive.hz / TICK), [], drive.goal
+    end, time, deadline = "timeout", drive.seconds, drive.seconds
+    while (now := len(steps) * ticks * TICK) < deadline:
+        pose, twist = base.pose.tolist(), base.twist.tolist()
+        goal = watch(now, pose) if watch else goal
+        odometry = drive.odometry and _composed(drive.odometry, pose)
+        scan = driver.latest(now, base.track)
+        command = navigator.step(scan, seen_from(pose, goal), twist, now + drive.epoch, pose=odometry)
+        steps.append(Step(now, pose, twist, command))
+        if command.status == "arrived" and end != "arrived" and math.dist(pose[:2], goal) < 0.301:
+            end, time, deadline = "arrived", now, now + _RUN_OUT
+        if end == "arrived" and max(map(abs, twist)) < 0.005:
+            break
+        if base.advance(command.twist, ticks):
+            end, time = "contact", base.state["tick"] * TICK
+            break
+    return Outcome(
+        end, float(time), float(base.state["least"]), float(base.state["distance"]), steps, navigator
+    )
+
+
+def seen_from(pose, point):
+    x, y, cos, sin = point[0] - pose[0], point[1] - pose[1], math.cos(pose[2]), math.sin(pose[2])
+    return x * cos + y * sin, y * cos - x * sin
+
+
+def _composed(frame, pose):
+    cos, sin = math.cos(frame[2]), math.sin(frame[2])
+    x, y = frame[0] + pose[0] * cos - pose[1] * sin, frame[1] + pose[0] * sin + pose[1] * cos
+    return x, y, math.remainder(frame[2] + pose[2], math.tau)
