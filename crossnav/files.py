@@ -1,4 +1,4 @@
-"""Reading the YAML and JSON files that users type."""
+"""Reading the YAML and JSON files that users type, and those that crossnav stored."""
 
 import json
 import math
@@ -17,6 +17,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from crossnav.errors import CrossnavError, require_number
 
 MAX_BYTES = 256 * 1024
+MAX_STORED_BYTES = 1 << 30
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
 """Counted with every alias written out."""
@@ -39,6 +40,19 @@ def read_bytes(path: Path, limit: int) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise CrossnavError(f"{path} cannot be read ({error.strerror}); check the path.") from error
+
+
+def read_stored(path: Path, version: int, what: str) -> dict[str, Any]:
+    """A JSON file that crossnav wrote, exactly as it was written. `what` names its kind in errors."""
+    content = read_bytes(path, MAX_STORED_BYTES)
+    try:
+        stored = json.loads(content)
+        found = stored["version"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise CrossnavError(f"{path} is not crossnav's {what}, or is damaged; check the path.") from error
+    if found != version:
+        raise CrossnavError(f"{path} has version {found!r:.20}, not {version}; upgrade crossnav.")
+    return stored
 
 
 def read_mapping(path: Path) -> dict[str, Any]:

@@ -171,12 +171,5 @@ def _robot_text(field: str, source: Any) -> str | None:
 
 PRESETS = {
     "quick": Config(),
-    "full": Config(
-        rounds=12,
-        episodes=2200,
-        memory=4.8,
-        steps=3000,
-        learning_rate=0.003,
-        weight_decay=0.01,
-    ),
+    "full": Config(rounds=12, episodes=2200, memory=4.8, steps=3000, learning_rate=0.003, weight_decay=0.01),
 }

@@ -17,17 +17,17 @@ from torch import Tensor
 from crossnav.algorithms.cloning import DistillationBC
 from crossnav.algorithms.curriculum import bodies_of, plan_collection
 from crossnav.algorithms.rollouts import collect_in_background
-from crossnav.algorithms.run_folder import atomic_file, write_atomically
 from crossnav.algorithms.samples import Buffer, Samples
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.workers import Workers
+from crossnav.outputs import atomic_file, write_atomically
 from crossnav.policies.card import Card
 from crossnav.policies.export import to_onnx
 from crossnav.policies.weights import card_of
 
 FORMAT_VERSION = 1
-Progress = Callable[[int], Any]
+OnEpisodes = Callable[[int], Any]
 
 
 class ParallelDAgger(dagger.DAggerTrainer):
@@ -65,12 +65,12 @@ class ParallelDAgger(dagger.DAggerTrainer):
         """The student as it is now, as ONNX."""
         return to_onnx(self.bc_trainer.network, self.card)
 
-    def create_trajectory_collector(self) -> Callable[[Progress], None]:  # type: ignore[override]
+    def create_trajectory_collector(self) -> Callable[[OnEpisodes], None]:  # type: ignore[override]
         """A function that collects and stores the next set, and reports the episodes done to its argument."""
         number, beta = len(self.sizes), self.beta_schedule(self.round_num)
         jobs = plan_collection(self.config, number, self.exported() if beta < 1 else None, beta)
 
-        def collect(on_episodes: Progress) -> None:
+        def collect(on_episodes: OnEpisodes) -> None:
             size = 0
             with atomic_file(self._set_file(number)) as file:
                 results: Iterable[Samples] = self._workers.map(self._collect, jobs)
@@ -87,7 +87,7 @@ class ParallelDAgger(dagger.DAggerTrainer):
 
         return collect
 
-    def run_round(self, on_episodes: Progress, on_step: Callable[[], Any]) -> None:
+    def run_round(self, on_episodes: OnEpisodes, on_step: Callable[[], Any]) -> None:
         """Train, and collect for the next round if there is one."""
         if not self.sizes:
             self.create_trajectory_collector()(on_episodes)

@@ -5,8 +5,9 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,26 +19,19 @@ from tqdm import tqdm
 from crossnav.algorithms.cloning import DistillationBC
 from crossnav.algorithms.config import Config, read_settings
 from crossnav.algorithms.curriculum import bodies_of
-from crossnav.algorithms.curves import learning_curve
 from crossnav.algorithms.dagger import ParallelDAgger
 from crossnav.algorithms.experts import Labeller
 from crossnav.algorithms.rollouts import CollectionJob, collect
-from crossnav.algorithms.run_folder import (
-    CHECKPOINT_FOLDER,
-    CONFIG_FILE,
-    CURVE_FILE,
-    METRICS_FILE,
-    claimed,
-    write_atomically,
-)
 from crossnav.envs import spaces
 from crossnav.envs.settings import Settings
 from crossnav.errors import CrossnavError, require_choice
 from crossnav.evaluation.comparison import evaluate
 from crossnav.evaluation.conditions import load_robot
+from crossnav.evaluation.plots import picture_of, plot_intervals
 from crossnav.evaluation.results import Results
 from crossnav.evaluation.workers import Workers, open_workers
-from crossnav.files import read_bytes
+from crossnav.files import read_stored
+from crossnav.outputs import claimed, require_same, write_atomically
 from crossnav.policies.card import ONNX_FILE
 from crossnav.policies.film import FiLMPolicy
 from crossnav.policies.loading import policy_name
@@ -45,7 +39,9 @@ from crossnav.policies.student import Student
 from crossnav.policies.weights import load_network, stored_files
 
 METRICS_VERSION = 1
-_MAX_METRICS_BYTES = 1 << 28
+CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.json", "metrics.json", "learning_curve.png"
+CHECKPOINT_FOLDER = "checkpoint"
+_SHOWN = ("success", "parity", "switch_parity")
 
 
 def distill(
@@ -91,11 +87,12 @@ def distill(
         trainer = ParallelDAgger(cloning, teacher, pool, folder / CHECKPOINT_FOLDER)
         if not trainer.restore() and metrics:
             raise CrossnavError(f"{folder} has lost its checkpoint; start a new run with --init {folder}.")
-        _train(trainer, folder, teacher, pool, progress)
+        evaluate_on = partial(_evaluate, trainer, teacher, pool)
+        _train(trainer, folder, evaluate_on, progress)
 
-        final = _evaluate(trainer, teacher, pool, "standard", config.final_episodes, dropout=[0.0, 0.1])
+        final = evaluate_on("standard", config.final_episodes, dropout=[0.0, 0.1])
         write_atomically(folder / ONNX_FILE, trainer.exported())
-        write_atomically(folder / CURVE_FILE, learning_curve(trainer.history))
+        write_atomically(folder / CURVE_FILE, _learning_curve(trainer.history))
         metrics = _publish(trainer, folder, standard=_by_robot(final))
         shutil.rmtree(folder / CHECKPOINT_FOLDER)
         if progress and final:
@@ -116,17 +113,8 @@ def stored_config(folder: Path) -> Config | None:
 
 def read_metrics(folder: Path) -> dict[str, Any]:
     """A run's "rounds" so far and, once it has finished, its results on "standard"."""
-    if not (path := folder / METRICS_FILE).exists():
-        return {}
-    content = read_bytes(path, _MAX_METRICS_BYTES)
-    try:
-        metrics = json.loads(content)
-        version = metrics["version"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise CrossnavError(f"{path} is not a run's metrics; check --out.") from error
-    if version != METRICS_VERSION:
-        raise CrossnavError(f"{path} does not have version {METRICS_VERSION}; upgrade crossnav.")
-    return metrics
+    path = folder / METRICS_FILE
+    return read_stored(path, METRICS_VERSION, "metrics of a run") if path.exists() else {}
 
 
 def _settle(folder: Path, config: Config | None, teacher: Any, begun: bool) -> Config:
@@ -136,9 +124,7 @@ def _settle(folder: Path, config: Config | None, teacher: Any, begun: bool) -> C
     if teacher is not None:
         name = teacher if isinstance(teacher, str | os.PathLike) else f"<{policy_name(teacher)}>"
         config = config.updated({"teacher": name})
-    for name, value in (stored or config).to_dict().items():
-        if value != config.to_dict()[name]:
-            raise CrossnavError(f"{folder} was begun with {name} {value}; resume with that, or begin anew.")
+    require_same(folder, (stored or config).to_dict(), config.to_dict())
     return config
 
 
@@ -172,29 +158,19 @@ def _new_policy(config: Config, with_init: bool) -> FiLMPolicy:
     return FiLMPolicy(spaces.observation_space(), actions, architecture=architecture, init=init)
 
 
-def _train(trainer: ParallelDAgger, folder: Path, teacher: Any, pool: Workers, progress: bool) -> None:
-    config, done = trainer.config, trainer.round_num
-    style: dict[str, Any] = {"disable": None if progress else True, "leave": False, "smoothing": 0}
+def _train(trainer: ParallelDAgger, folder: Path, evaluate_on: Callable[..., Any], progress: bool) -> None:
+    config, done, sets = trainer.config, trainer.round_num, len(trainer.sizes)
+    bar = partial(tqdm, None, disable=None if progress else True, leave=False, smoothing=0)
     with (
-        tqdm(
-            None,
-            "episodes",
-            config.rounds * config.episodes,
-            initial=len(trainer.sizes) * config.episodes,
-            **style,
-        ) as episodes,
-        tqdm(
-            None, "gradient steps", config.rounds * config.steps, initial=done * config.steps, **style
-        ) as steps,
+        bar("episodes", config.rounds * config.episodes, initial=sets * config.episodes) as episodes,
+        bar("gradient steps", config.rounds * config.steps, initial=done * config.steps) as steps,
     ):
         while trainer.round_num < config.rounds:
             began = time.perf_counter()
             trainer.run_round(episodes.update, steps.update)
             if not math.isfinite((training := trainer.bc_trainer.means())["loss"]):
                 raise CrossnavError("the loss is no longer a number; begin anew with a lower learning_rate.")
-            validation = _by_robot(
-                _evaluate(trainer, teacher, pool, "validation", config.validation_episodes)
-            )
+            validation = _by_robot(evaluate_on("validation", config.validation_episodes))
             record = {
                 "round": trainer.round_num,
                 "samples": trainer.buffer.added,
@@ -249,6 +225,20 @@ def _as_line(record: dict[str, Any], rounds: int) -> str:
     heading = "round {round}/{rounds}: {seconds:.0f} s, {samples:,} states, loss {training[loss]:.3f}"
     parts = [heading.format(rounds=rounds, **record)]
     for robot, metrics in record["validation"].items():
-        shown = [name for name in ("success", "parity", "switch_parity") if name in metrics]
+        shown = [name for name in _SHOWN if name in metrics]
         parts.append(f"{robot} " + " ".join(f"{name} {metrics[name]['value']:.1%}" for name in shown))
     return " | ".join(parts).replace("switch_parity", "switch")
+
+
+def _learning_curve(history: list[dict[str, Any]]) -> bytes:
+    """The validation metrics, with their intervals, and the loss, by round."""
+    series: dict[str, Any] = {robot: {} for robot in history[-1]["validation"]}
+    for record in history:
+        for robot, metrics in record["validation"].items():
+            series[robot][record["round"]] = {name: list(one.values()) for name, one in metrics.items()}
+    figure = plot_intervals(series, _SHOWN, "Round", spare=1)
+    figure.axes[-1].plot(
+        [one["round"] for one in history], [one["training"]["loss"] for one in history], "k.-"
+    )
+    figure.axes[-1].set_title("Training loss")
+    return picture_of(figure)

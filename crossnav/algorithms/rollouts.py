@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossnav.algorithms.background import give_way_to
 from crossnav.algorithms.experts import Labeller
 from crossnav.algorithms.samples import Samples, mirrored
 from crossnav.envs.backends import make_simulator
@@ -13,6 +12,7 @@ from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
 from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError
+from crossnav.evaluation.workers import give_way_to
 from crossnav.policies.features import encode
 from crossnav.policies.student import Student
 from crossnav.robot.primitives import PRIMITIVES

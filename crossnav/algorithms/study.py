@@ -1,5 +1,6 @@
 """The paper's study: each variant trained from several seeds on one budget, then compared."""
 
+import itertools
 import json
 import os
 from collections.abc import Sequence
@@ -13,13 +14,13 @@ from tqdm import tqdm
 
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.distill import distill, try_teacher
-from crossnav.algorithms.run_folder import claimed, write_atomically
 from crossnav.algorithms.study_report import THROTTLED, Findings, report_files
 from crossnav.errors import CrossnavError, require_choice, require_integer
 from crossnav.evaluation.comparison import evaluate
 from crossnav.evaluation.results import read_results
 from crossnav.evaluation.workers import Workers, open_workers
 from crossnav.files import read_mapping
+from crossnav.outputs import claimed, require_same, write_atomically
 
 FORMAT_VERSION = 1
 STUDY_FILE = "study.json"
@@ -80,25 +81,19 @@ def study(
     plan: dict[str, Any] = {name: require_integer(name, count, 1, 100_000) for name, count in counts.items()}
     plan = {"version": FORMAT_VERSION, **plan, "variants": list(dict.fromkeys(variants)), **config.to_dict()}
     shared = {"validation_episodes": 0, "final_episodes": 0}
-    runs = {
-        folder / "runs" / f"{name}-{seed}": (name, config.updated(shared | VARIANTS[name] | {"seed": seed}))
-        for seed in range(config.seed, config.seed + seeds)
-        for name in plan["variants"]
-    }
+    policies: dict[str, list[Any]] = {name: [] for name in variants}
+    jobs = []
+    for seed, name in itertools.product(range(config.seed, config.seed + seeds), policies):
+        policies[name].append(path := folder / "runs" / f"{name}-{seed}")
+        jobs.append((path, config.updated(shared | VARIANTS[name] | {"seed": seed})))
     with claimed(folder, STUDY_FILE, resume=True) as begun:
-        for name, value in (read_mapping(folder / STUDY_FILE) if begun else plan).items():
-            if value != plan.get(name):
-                raise CrossnavError(f"{folder} was begun with {name} {value}; use that, or a new --out.")
+        require_same(folder, read_mapping(folder / STUDY_FILE) if begun else plan, plan)
         try_teacher(config, config.teacher)
         write_atomically(folder / STUDY_FILE, json.dumps(plan, indent=2).encode() + b"\n")
         with open_workers(count=_runs_at_once(config) if workers is None else workers) as pool:
-            jobs = [(path, own) for path, (_, own) in runs.items()]
             done = pool.map(partial(_train, device), jobs)
             for _ in tqdm(done, "trainings", len(jobs), disable=None if progress else True, smoothing=0):
                 pass
-        policies: dict[str, list[Any]] = {name: [] for name in plan["variants"]}
-        for path, (name, _) in runs.items():
-            policies[name].append(path)
         policies[THROTTLED] = [f"teacher:{throttle}"]
         with open_workers(count=workers) as pool:
             findings = _evaluate(folder / "evaluation", policies, episodes, pool, progress)

@@ -1,15 +1,11 @@
 """The study's tables and plots."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure
-
-from crossnav.algorithms.curves import as_png
 from crossnav.evaluation import metrics
 from crossnav.evaluation.metrics import METRICS
-from crossnav.evaluation.results import Summary
+from crossnav.evaluation.plots import picture_of, plot_intervals
+from crossnav.evaluation.summaries import Summary
 from crossnav.evaluation.table import interval_text
 from crossnav.worlds.scenes import SUITES
 
@@ -33,6 +29,7 @@ def report_files(findings: Findings, plan: dict[str, Any]) -> dict[str, bytes]:
     """The content of each file of the report, by name."""
     clean, levels = findings["go2", 0.0], [level for robot, level in findings if robot == "go2"]
     states = plan["rounds"] * plan["steps"] * plan["batch_size"]
+    changes = {name: [_change(findings["go2", 0.05][name], one)] for name, one in clean.items()}
     sections = [
         "# The study",
         f"Each variant was trained from {plan['seeds']} seeds, on {plan['rounds'] * plan['episodes']:,} "
@@ -47,100 +44,53 @@ def report_files(findings: Findings, plan: dict[str, Any]) -> dict[str, bytes]:
         "## Range dropout on go2",
         _by_dropout(findings, levels, "parity", {"Paper's, at 10%": "dropout"}),
         _by_dropout(findings, levels, "success", {}),
-        _table(
-            ["Variant", "Change in success at 5% dropout"],
-            ([name, _change(findings["go2", 0.05][name], one)] for name, one in clean.items()),
-        ),
+        _by_variant(["Variant", "Change in success at 5% dropout"], changes, {}),
         "![Success and parity against dropout](dropout.png)",
         "## Transfer to b2",
         _overview(findings["b2", 0.0], {"Paper's parity": "b2"}),
     ]
+    by_robot = {
+        robot: {name: findings[robot, 0.0][name].metrics for name in clean} for robot in ("go2", "b2")
+    }
+    by_level = {name: {100 * one: findings["go2", one][name].metrics for one in levels} for name in clean}
     return {
-        "variants.png": _plot_variants(findings),
-        "dropout.png": _plot_dropout(findings, levels),
+        "variants.png": picture_of(plot_intervals(by_robot, _PLOTTED, "")),
+        "dropout.png": picture_of(plot_intervals(by_level, _PLOTTED, "Range dropout on go2 (%)")),
         "study.md": "\n\n".join(sections).encode() + b"\n",
     }
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
 
 
 def _cell(summary: Summary, name: str) -> str:
     return interval_text(name, summary.metrics[name]) if name in summary.metrics else ""
 
 
-def _reported(variant: str, columns: dict[str, str]) -> list[str]:
-    return [_REPORTED.get(variant, {}).get(key, "") for key in columns.values()]
+def _by_variant(headings: list[str], cells: dict[str, list[str]], reported: dict[str, str]) -> str:
+    """A row for each variant: its cells, then the paper's figures under the headings of `reported`."""
+    rows = [[*headings, *reported], ["---"] * (len(headings) + len(reported))]
+    for variant, own in cells.items():
+        rows.append([variant, *own, *(_REPORTED.get(variant, {}).get(key, "") for key in reported.values())])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _overview(summaries: dict[str, Summary], reported: dict[str, str]) -> str:
-    headings = ["Variant", *(METRICS[name].label for name in _MAIN), "Success less `paper`'s", *reported]
-    rows = []
+    headings = ["Variant", *(METRICS[name].label for name in _MAIN), "Success less `paper`'s"]
+    cells = {}
     for variant, summary in summaries.items():
         change = _change(summary, summaries["paper"]) if "paper" in summaries.keys() - {variant} else ""
-        rows.append(
-            [variant, *(_cell(summary, name) for name in _MAIN), change, *_reported(variant, reported)]
-        )
-    return _table(headings, rows)
+        cells[variant] = [*(_cell(summary, name) for name in _MAIN), change]
+    return _by_variant(headings, cells, reported)
 
 
 def _by_dropout(findings: Findings, levels: list[float], name: str, reported: dict[str, str]) -> str:
-    rows = (
-        [
-            variant,
-            *(_cell(findings["go2", level][variant], name) for level in levels),
-            *_reported(variant, reported),
-        ]
-        for variant in findings["go2", 0.0]
-    )
-    return _table([METRICS[name].label, *(f"{level:.0%}" for level in levels), *reported], rows)
+    cells = {
+        one: [_cell(findings["go2", level][one], name) for level in levels] for one in findings["go2", 0.0]
+    }
+    return _by_variant([METRICS[name].label, *(f"{level:.0%}" for level in levels)], cells, reported)
 
 
 def _change(summary: Summary, baseline: Summary) -> str:
     """The paired difference in success."""
-    episodes = next(iter(summary.runs.values()))
-    fit = [one.outcome != "unfit" for one in episodes]
-    scenes = np.array([one.seed % SUITES["standard"][1] for one in episodes])[fit]
-    ours, theirs = (metrics.tabulate(list(one.runs.values()))[:, fit] for one in (summary, baseline))
-    difference = metrics.compare(ours, theirs, np.unique(scenes, return_inverse=True)[1])
+    scenes = metrics.scene_numbers(summary.runs, SUITES["standard"][1])
+    ours, theirs = (metrics.tabulate(one.runs.values()) for one in (summary, baseline))
+    difference = metrics.compare(ours, theirs, scenes)
     return interval_text("success", difference["success"], signed=True)
-
-
-def _points(summaries: Iterable[Summary], name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Percentages, and the lengths of their error bars."""
-    value, low, high = 100 * np.array([one.metrics.get(name, (np.nan,) * 3) for one in summaries]).T
-    return value, np.stack([value - low, high - value])
-
-
-def _panels() -> tuple[Figure, dict[str, Any]]:
-    figure = Figure((11, 4), layout="constrained")
-    panels = dict(zip(_PLOTTED, figure.subplots(1, len(_PLOTTED)), strict=True))
-    for name, panel in panels.items():
-        panel.set_title(f"{METRICS[name].label} (%)")
-        panel.grid(alpha=0.3)
-    return figure, panels
-
-
-def _plot_variants(findings: Findings) -> bytes:
-    (figure, panels), variants = _panels(), list(findings["go2", 0.0])
-    for name, panel in panels.items():
-        for robot, shift in (("go2", -0.12), ("b2", 0.12)):
-            value, bars = _points(findings[robot, 0.0].values(), name)
-            panel.errorbar(value, np.arange(len(variants)) + shift, xerr=bars, fmt="o", label=robot)
-        panel.set_yticks(range(len(variants)), variants)
-        panel.invert_yaxis()
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside right upper")
-    return as_png(figure)
-
-
-def _plot_dropout(findings: Findings, levels: list[float]) -> bytes:
-    figure, panels = _panels()
-    for name, panel in panels.items():
-        for index, variant in enumerate(findings["go2", 0.0]):
-            value, bars = _points((findings["go2", level][variant] for level in levels), name)
-            # Set slightly apart, so that no error bar hides another.
-            panel.errorbar(100 * np.array(levels) + 0.05 * index, value, bars, fmt=".-", label=variant)
-        panel.set_xlabel("Range dropout on go2 (%)")
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside right upper")
-    return as_png(figure)

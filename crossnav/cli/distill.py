@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-from crossnav.algorithms.extras import needing_extra
+from crossnav.cli.options import needing_extra
 
 with needing_extra("train"):
     from crossnav.algorithms.distill import distill, stored_config
-    from crossnav.algorithms.overrides import Overrides, configured
+    from crossnav.cli.overrides import Overrides, configured
 
 
 def run(

@@ -3,28 +3,19 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
 
 import tyro
 
+from crossnav.cli.options import Several, SeveralOfEach, flattened, given
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.comparison import evaluate
-from crossnav.evaluation.conditions import DEFAULTS, names_file
+from crossnav.evaluation.conditions import names_file
 from crossnav.evaluation.results import FILES
-
-_Value = TypeVar("_Value")
-Several = Annotated[
-    list[list[_Value]], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="VALUE...", help_behavior_hint="")
-]
-"""An option that takes several values, and that may be repeated."""
-
-
-def flattened(groups: list[list[Any]]) -> list[Any]:
-    return [value for group in groups for value in group]
 
 
 def run(
     policies: tyro.conf.Positional[list[str]],
+    settings: SeveralOfEach,
     out: Path | None = None,
     robot: Several[str] = [],
     scene: Several[str] = [],
@@ -36,23 +27,13 @@ def run(
     stochastic: bool = False,
     workers: int | None = None,
     ray: str | None = None,
-    backend: Several[str] = [],
-    guidance: Several[str] = [],
-    beams: Several[int] = [],
-    control_hz: Several[float] = [],
-    dropout: Several[float] = [],
-    range_noise: Several[float] = [],
-    spurious: Several[float] = [],
-    blocked_sector: Several[float] = [],
-    odometry_drift: Several[float] = [],
-    delay: Several[float] = [],
-    people: Several[int] = [],
 ) -> None:
     """Drive every policy through the same episodes, for every combination of the values given.
 
     Args:
         policies: student, teacher, teacher:N, dwa, mppi, random, a run's folder, an ONNX file or
             module:attribute. NAME=POLICY names one, and several under one name count as its training seeds.
+        settings: The environment's.
         out: A folder for results.json, episodes.csv and report.html. Without it, only the table is printed.
         robot: Presets, files, or random. Default: go2, or BARN's jackal.
         scene: Suites, families, random, maps' YAML files or barn:DIR. Default: standard.
@@ -64,19 +45,7 @@ def run(
         stochastic: Call each policy with deterministic=False.
         workers: Local processes. Default: one a core, if the job is long enough to gain by them.
         ray: The address of a Ray cluster to run on: HOST:PORT, or auto.
-        backend: kinematic (the default), mujoco or isaaclab.
-        guidance: Where the local goal comes from: map (the default), scans (BARN's default) or none.
-        beams: The number of ranges. Default: 128.
-        control_hz: Decisions a second. Default: 10.
-        dropout: Each range's chance of going missing.
-        range_noise: The standard deviation of each return, in metres.
-        spurious: Each range's chance of reading short.
-        blocked_sector: The width of a blind wedge, in radians.
-        odometry_drift: Odometry's greatest error of scale, and its greatest veer in rad/m.
-        delay: Seconds before a command takes effect.
-        people: How many walk across the route. Default: as the scene says.
     """
-    levels = {name: flattened(groups) for name, groups in locals().items() if name in DEFAULTS and groups}
     if not policies:
         raise CrossnavError("no policy is given; name one or more first, such as student teacher.")
     if seeds and seed is not None:
@@ -94,7 +63,7 @@ def run(
         workers=workers,
         ray=ray,
         progress=True,
-        **levels,
+        **given(settings),
     )
     print(results)
     if out is not None:

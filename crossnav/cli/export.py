@@ -4,8 +4,8 @@ from pathlib import Path
 
 import tyro
 
-from crossnav.algorithms.extras import needing_extra
-from crossnav.errors import CrossnavError
+from crossnav.cli.options import needing_extra
+from crossnav.outputs import write_new
 
 
 def run(folder: tyro.conf.Positional[str], out: Path) -> None:
@@ -16,12 +16,9 @@ def run(folder: tyro.conf.Positional[str], out: Path) -> None:
         out: The new file.
     """
     with needing_extra("sb3"):
-        from crossnav.algorithms.run_folder import write_atomically
         from crossnav.policies.export import to_onnx
         from crossnav.policies.weights import load_network
 
-    if out.exists():
-        raise CrossnavError(f"{out} exists already; give --out a new name.")
     content = to_onnx(*load_network(folder))
-    write_atomically(out, content)
+    write_new(out, content)
     print(f"Wrote {out} ({len(content) / 1000:,.0f} kB).")

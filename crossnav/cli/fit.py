@@ -8,6 +8,7 @@ import tyro
 
 from crossnav.deploy.replay.bags import read_twists
 from crossnav.errors import CrossnavError
+from crossnav.outputs import require_new
 from crossnav.robot.descriptor import Descriptor
 from crossnav.robot.fitting import AXES, Fit, fit_dynamics
 
@@ -35,8 +36,8 @@ def run(
         seed: Of those primitives.
     """
     declared = Descriptor.load(robot)
-    if out is not None and out.exists():
-        raise CrossnavError(f"{out} exists already; give --out a new name.")
+    if out is not None:
+        require_new(out)
     if bag is not None:
         fit = fit_dynamics(declared, read_twists(bag, cmd_vel, odom))
     elif cmd_vel or odom:

@@ -8,9 +8,10 @@ import tyro
 from crossnav.deploy.navigator import Navigator
 from crossnav.deploy.replay.bags import open_bag
 from crossnav.deploy.replay.playback import Playback
-from crossnav.deploy.replay.runner import FILES, replay, require_unused
+from crossnav.deploy.replay.runner import FILES, replay
 from crossnav.deploy.ros.sensing import Placement
 from crossnav.errors import require_number
+from crossnav.outputs import require_new
 from crossnav.robot.descriptor import Descriptor
 from crossnav.safety.shield import DEFAULT_DELAY
 
@@ -43,7 +44,7 @@ def run(
     for number in goal or ():
         require_number("--goal", number)
     out = _new_folder(bag) if out is None else out.expanduser()
-    require_unused(out)
+    require_new(*(out / name for name in FILES))
     with open_bag(bag) as recording:
         playback = Playback(recording, Descriptor.load(robot), scan, odom, goal, placement)
         navigator = Navigator(robot, policy, shield=shield, delay=delay)

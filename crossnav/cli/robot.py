@@ -6,6 +6,7 @@ from pathlib import Path
 import tyro
 
 from crossnav.errors import CrossnavError
+from crossnav.outputs import require_new
 from crossnav.robot.body import FIELDS
 from crossnav.robot.descriptor import RAMP_TIME, SPEED_CAPS, Descriptor, locate, read_robot
 from crossnav.robot.fields import ASSUMED, FORMAT_VERSION, Readings
@@ -31,8 +32,7 @@ def run(
     descriptor, readings = read_robot([locate(file) for file in files], lidar, joints)
     text = _annotated(descriptor, readings)
     if out is not None:
-        if out.exists():
-            raise CrossnavError(f"{out} exists already; give --out a new name.")
+        require_new(out)
         out.parent.mkdir(parents=True, exist_ok=True)
         descriptor.save(out) if out.suffix.lower() == ".json" else out.write_text(text)
     print(text, end="")

@@ -1,13 +1,13 @@
 """`crossnav study`: the paper's comparisons and ablations."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from crossnav.algorithms.extras import needing_extra
+from crossnav.cli.options import needing_extra
 
 with needing_extra("train"):
-    from crossnav.algorithms.overrides import Overrides, configured
     from crossnav.algorithms.study import VARIANTS, study
+    from crossnav.cli.overrides import Overrides, configured
 
 
 def run(
@@ -37,15 +37,5 @@ def run(
         device: Where to train. auto takes a GPU when there is one.
     """
     shared = configured(preset, config, settings, None)
-    print(
-        study(
-            out,
-            shared,
-            seeds=seeds,
-            variants=variants,
-            episodes=test_episodes,
-            throttle=throttle,
-            workers=workers,
-            device=device,
-        )
-    )
+    sizes: dict[str, Any] = {"seeds": seeds, "episodes": test_episodes, "throttle": throttle}
+    print(study(out, shared, variants=variants, workers=workers, device=device, **sizes))

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,10 @@ from crossnav.worlds.world import Floorplan, World
 
 OVERSAMPLING = 2
 """Pillow draws hard edges, so everything is drawn this much larger and then reduced."""
+
+FRAME_SECONDS = 0.1
+_HEADER = 26
+_CORNERS = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
 
 FLOOR = (250, 249, 246)
 GRID = (237, 235, 230)
@@ -74,6 +79,35 @@ class Canvas:
         return self.image.reduce(OVERSAMPLING)
 
 
+class Gif:
+    """Frames with one palette and no dithering, so that each stores only what moved."""
+
+    def __init__(self, inks: Any, papers: Any = (FLOOR,)) -> None:
+        """The palette is white, each ink in four strengths on each paper, and the first frame's colours."""
+        inks, strengths = np.array(inks)[:, None], np.array([1, 0.75, 0.5, 0.25])[:, None]
+        blends = np.ravel([paper + (inks - paper) * strengths for paper in papers])
+        self._colours = [255, 255, 255, *blends.round().astype(int).tolist()]
+        self._palette: Image.Image | None = None
+
+    def frame(self, picture: Image.Image, left: tuple[str, Any], right: tuple[str, Any]) -> Image.Image:
+        """A picture in the palette, under two captions, each a text and its colour."""
+        panel = Image.new("RGB", (picture.width, picture.height + _HEADER), "white")
+        panel.paste(picture, (0, _HEADER))
+        pen = ImageDraw.Draw(panel)
+        pen.text((6, _HEADER // 2), *left, font(15), "lm")
+        pen.text((picture.width - 6, _HEADER // 2), *right, font(14), "rm")
+        if self._palette is None:
+            self._palette = Image.new("P", (1, 1))
+            self._palette.putpalette(self._colours + (panel.quantize(64).getpalette() or []))
+        return panel.quantize(palette=self._palette, dither=Image.Dither.NONE)
+
+    @staticmethod
+    def encode(frames: list[Image.Image], last_seconds: float = FRAME_SECONDS) -> bytes:
+        content, times = BytesIO(), [1000 * FRAME_SECONDS] * (len(frames) - 1) + [1000 * last_seconds]
+        frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=times, loop=0)
+        return content.getvalue()
+
+
 @cache
 def font(size: int) -> Any:
     return ImageFont.load_default(size)
@@ -94,7 +128,7 @@ def body_outline(body: Any) -> np.ndarray:
     if not rounding:
         return corners
     angles = (np.arange(4)[:, None] + np.linspace(0, 1, 7)) * (math.pi / 2)
-    centres = corners - rounding * np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
+    centres = corners - rounding * _CORNERS
     return (centres[:, None] + rounding * np.stack([np.cos(angles), np.sin(angles)], axis=-1)).reshape(-1, 2)
 
 
@@ -113,10 +147,7 @@ def draw_world(world: World, height: float, view: Viewport) -> Canvas:
         if "radius" in solid.dtype.names:
             canvas.discs((solid["x"], solid["y"]), solid["radius"] * canvas.scale, fill, outline)
         else:
-            corners = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]) * (
-                solid["half_length"],
-                solid["half_width"],
-            )
+            corners = _CORNERS * (solid["half_length"], solid["half_width"])
             canvas.polygon(placed(corners, solid["x"], solid["y"], solid["yaw"]), fill, outline)
     return canvas
 
@@ -133,17 +164,9 @@ def _draw_grid(canvas: Canvas, view: Viewport) -> None:
 def _draw_floorplan(canvas: Canvas, floorplan: Floorplan) -> None:
     """Blocked space in grey, with a dark edge where it meets free space."""
     view, (x, y, yaw) = canvas.view, floorplan.origin
-    pixel = view.span / view.size
-    left, top = view.x - view.span / 2 - x, view.y + view.span / 2 - y
-    cos, sin = math.cos(yaw) / floorplan.resolution, math.sin(yaw) / floorplan.resolution
-    to_cells = (
-        cos * pixel,
-        -sin * pixel,
-        cos * left + sin * top,
-        -sin * pixel,
-        -cos * pixel,
-        cos * top - sin * left,
-    )
+    pixel, left, top = view.span / view.size, view.x - view.span / 2 - x, view.y + view.span / 2 - y
+    turn = np.array([(math.cos(yaw), math.sin(yaw)), (-math.sin(yaw), math.cos(yaw))]) / floorplan.resolution
+    to_cells = (turn @ [(pixel, 0, left), (0, -pixel, top)]).ravel().tolist()
     blocked = Image.fromarray(floorplan.blocked.astype(np.uint8) * 255).transform(
         canvas.image.size, Image.Transform.AFFINE, to_cells, fillcolor=255
     )

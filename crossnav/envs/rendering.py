@@ -21,7 +21,7 @@ ROUTE = (150, 190, 165)
 SCAN = (232, 72, 85)
 PERSON = (214, 64, 159)
 CRASH = (200, 30, 30)
-_WHITE = (255, 255, 255)
+WHITE = (255, 255, 255)
 _WIDEST = 24.0
 """A view spans at most this many metres, so that the body stays readable; past that it follows the body."""
 _MARGIN = 2.0
@@ -53,7 +53,7 @@ class EpisodePainter:
     def __init__(
         self, episode: Episode, size: int = SIZE, colour: tuple[int, int, int] = BODY, places: Any = None
     ) -> None:
-        self.episode, self._colour = episode, colour
+        self.episode, self.size, self.colour = episode, size, colour
         self._outline, self._trail = body_outline(episode.body), [episode.start[:2]]
         self._overview: Image.Image | None = None
         view = episode_view(episode, episode.route if places is None else places, size)
@@ -71,41 +71,38 @@ class EpisodePainter:
 
         route = batch.routes[index, : state["progress"]["count"]] + corner
         if batch.rules["map_guidance"][0] and len(route):
-            canvas.discs(
-                route[:: max(round(7 / (canvas.scale * max(state["progress"]["spacing"], 1e-3))), 1)],
-                1.2,
-                ROUTE,
-            )
-        canvas.line([*self._trail, (x, y)], (*self._colour, 150), 2.5)
+            stride = round(7 / (canvas.scale * max(state["progress"]["spacing"], 1e-3)))
+            canvas.discs(route[:: max(stride, 1)], 1.2, ROUTE)
+        canvas.line([*self._trail, (x, y)], (*self.colour, 150), 2.5)
         crowd = state["crowd"]
         people = np.stack([crowd["x0"], crowd["y0"]], axis=1)[: crowd["count"]] + corner
         canvas.discs(people, RADIUS * canvas.scale, PERSON)
-        canvas.discs(people, 0.45 * RADIUS * canvas.scale, (*_WHITE, 170))
+        canvas.discs(people, 0.45 * RADIUS * canvas.scale, (*WHITE, 170))
         ranges = batch.ranges[index]
         returns = (ranges * batch.directions[:, : len(ranges)]).T[ranges < self.episode.body["max_range"]]
         canvas.discs(placed(returns, *pose), 1.5, SCAN)
         distance, bearing = batch.goals[index]
         local_goal = placed([(distance, 0)], x, y, yaw + bearing)
-        canvas.discs(local_goal, 3.5, _WHITE, self._colour, 1.5)
-        self._draw_body(canvas, pose, CRASH if report["collided"] else self._colour)
+        canvas.discs(local_goal, 3.5, WHITE, self.colour, 1.5)
+        self._draw_body(canvas, pose, CRASH if report["collided"] else self.colour)
         if self._overview is not None:
             self._draw_overview(canvas, x, y)
         return canvas.finish()
 
-    def used_rows(self) -> tuple[int, int]:
-        """The first and last rows that any frame needs: a wide world leaves some empty."""
+    def used_box(self) -> tuple[int, int, int, int]:
+        """The part that any frame needs, as Pillow's box: a wide world leaves some rows empty."""
         view, (left, bottom, right, top) = self._view, self.episode.world.bounds
         if view != Viewport.of_world(self.episode.world, view.size) or self._follows:
-            return 0, view.size
+            return 0, 0, view.size, view.size
         first, last = view.pixels([(left, top), (right, bottom)])[:, 1].round().astype(int).tolist()
-        return max(first - 3, 0), min(last + 3, view.size)
+        return 0, max(first - 3, 0), view.size, min(last + 3, view.size)
 
     def _set_view(self, view: Viewport) -> None:
         episode = self.episode
         canvas = draw_world(episode.world, episode.descriptor.height, view)
         canvas.discs(episode.goal, max(episode.tolerance * canvas.scale, 6), (*GOAL, 50), GOAL, 1.5)
         canvas.discs(episode.goal, 2.5, GOAL)
-        canvas.discs(episode.start[:2], 3, self._colour)
+        canvas.discs(episode.start[:2], 3, self.colour)
         self._view, self._backdrop = view, canvas.image
         self._whole = Viewport.of_world(episode.world, view.size * OVERSAMPLING // 4)
         if self._overview is None and self._whole.span > max(2 * view.span, _WIDEST):
@@ -119,7 +116,7 @@ class EpisodePainter:
         reach = 0.55 * min(side, front + float(self.episode.body["rear"]))
         tip = front - 0.6 * reach
         arrow = [(tip, 0), (tip - 1.4 * reach, reach), (tip - reach, 0), (tip - 1.4 * reach, -reach)]
-        canvas.polygon(placed(arrow, *pose), _WHITE)
+        canvas.polygon(placed(arrow, *pose), WHITE)
 
     def _draw_overview(self, canvas: Canvas, x: float, y: float) -> None:
         """The whole map, in the lower corner that is farther from the body."""
@@ -129,7 +126,7 @@ class EpisodePainter:
         canvas.image.paste(self._overview, (left, far))  # type: ignore[arg-type]
         canvas.pen.rectangle((left, far, left + side, far + side), None, SOLID, OVERSAMPLING)
         column, row = self._whole.pixels((x, y)) + (left, far)
-        canvas.pen.ellipse((column - 7, row - 7, column + 7, row + 7), self._colour, _WHITE, 2)
+        canvas.pen.ellipse((column - 7, row - 7, column + 7, row + 7), self.colour, WHITE, 2)
 
 
 class Window:

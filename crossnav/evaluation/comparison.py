@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,14 +24,17 @@ from crossnav.evaluation.conditions import (
     open_scenes,
 )
 from crossnav.evaluation.episodes import Measures
-from crossnav.evaluation.jobs import Job, Runner
-from crossnav.evaluation.results import Results, Summary, prepare_folder
+from crossnav.evaluation.jobs import Job, JobRunner
+from crossnav.evaluation.results import FILES, Results
+from crossnav.evaluation.summaries import Summary
 from crossnav.evaluation.workers import Workers, open_workers
+from crossnav.outputs import require_new
 from crossnav.policies.loading import policy_name
 from crossnav.robot.descriptor import Descriptor
 
 BATCH = 30
 """Episodes in a job. It is the same for any number of workers, and so are the results."""
+_Found = dict[tuple[int, str], list[tuple[list[Measures], np.ndarray]]]
 
 
 def evaluate(
@@ -75,11 +79,11 @@ def evaluate(
         raise CrossnavError(
             f"that makes {total:,} episodes; give policies and scenes for 1 to {MAX_EPISODES:,}."
         )
-    runner = Runner(runs, conditions, shield, None if shield else teacher, deterministic)
+    runner = JobRunner(runs, conditions, shield, None if shield else teacher, deterministic)
     for run in runs:
         runner.policy(run)
     if out is not None:
-        prepare_folder(out)
+        require_new(*(Path(out).expanduser() / name for name in FILES))
 
     jobs = [
         Job(index, run, condition.seeds[first : first + BATCH])
@@ -87,23 +91,17 @@ def evaluate(
         for first in range(0, len(condition.seeds), BATCH)
         for run in runs
     ]
-    measures: dict[tuple[int, str], list[Measures]] = defaultdict(list)
-    latencies: dict[tuple[int, str], list[np.ndarray]] = defaultdict(list)
+    found: _Found = defaultdict(list)
     with (
         nullcontext(workers) if isinstance(workers, Workers) else open_workers(ray, workers) as pool,
         tqdm(total=total, unit=" episodes", disable=None if progress else True, leave=False) as bar,
     ):
-        for job, (measured, seconds) in zip(jobs, pool.map(runner, jobs), strict=True):
-            measures[job[:2]] += measured
-            latencies[job[:2]].append(seconds)
-            bar.update(len(measured))
+        for job, done in zip(jobs, pool.map(runner, jobs), strict=True):
+            found[job[:2]].append(done)
+            bar.update(len(job.seeds))
 
     summaries = [
-        summary
-        for index, condition in enumerate(conditions)
-        for summary in _summarize(
-            condition, groups, {run: (measures[index, run], latencies[index, run]) for run in runs}
-        )
+        one for index in range(len(conditions)) for one in _summarize(conditions, index, groups, found)
     ]
     if not any(summary.metrics for summary in summaries):
         raise CrossnavError(next(summaries[0].episodes())[1].message)
@@ -131,22 +129,16 @@ def _group_runs(policies: Any) -> dict[str, dict[str, Any]]:
     """By policy, the sources of its runs, under names that no two different ones share."""
     if not isinstance(policies, Mapping):
         return {name: {name: source} for name, source in named(as_list(policies), policy_name).items()}
-    groups = {}
+    groups: dict[str, dict[str, Any]] = {}
+    runs: dict[str, Any] = {}
     for name, sources in policies.items():
         if not (listed := as_list(sources)):
             raise CrossnavError(f"policy '{name}' has no source; give it one or more.")
-        groups[str(name)] = {
-            os.fspath(source)
-            if is_typed(source)
-            else f"{name} {number}"
-            if len(listed) > 1
-            else str(name): source
-            for number, source in enumerate(listed, 1)
-        }
-    runs = {run: source for group in groups.values() for run, source in group.items()}
-    for run, source in (item for group in groups.values() for item in group.items()):
-        if runs[run] is not source and not (is_typed(source) and is_typed(runs[run])):
-            raise CrossnavError(f"'{run}' names two different policies; rename one.")
+        for number, source in enumerate(listed, 1):
+            run = os.fspath(source) if is_typed(source) else f"{name}{f' {number}' * (len(listed) > 1)}"
+            if runs.setdefault(run, source) is not source and not (is_typed(source) and is_typed(runs[run])):
+                raise CrossnavError(f"'{run}' names two different policies; rename one.")
+            groups.setdefault(str(name), {})[run] = source
     return groups
 
 
@@ -160,23 +152,17 @@ def _as_argument(source: Any) -> str | None:
 
 
 def _summarize(
-    condition: Condition,
-    groups: dict[str, dict[str, Any]],
-    found: dict[str, tuple[list[Measures], list[np.ndarray]]],
+    conditions: list[Condition], index: int, groups: dict[str, Any], found: _Found
 ) -> list[Summary]:
-    fit = [one.outcome != "unfit" for one in next(iter(found.values()))[0]]
-    # Episodes in one world of a suite are alike. In one map or an endless scene, each stands alone.
-    size = condition.settings.scene.size or 1  # type: ignore[union-attr]
-    keys = np.array(condition.seeds)[fit]
-    scenes = np.unique(keys % size if len(set(keys % size)) > 1 else keys, return_inverse=True)[1]
-    summaries: list[Summary] = []
+    condition, summaries = conditions[index], []
     tables: dict[str, np.ndarray] = {}
     for policy, group in groups.items():
-        runs = {run: found[run][0] for run in group}
-        seconds = np.concatenate([part for run in group for part in found[run][1]])
+        runs = {run: [one for measures, _ in found[index, run] for one in measures] for run in group}
+        seconds = np.concatenate([part for run in group for _, part in found[index, run]])
+        scenes = metrics.scene_numbers(runs, condition.settings.scene.size)  # type: ignore[union-attr]
         summary = Summary(policy, *condition[:3], {}, metrics.latency_percentiles(seconds), {}, runs)
-        if any(fit):
-            parts = metrics.tabulate(list(runs.values()))[:, fit]
+        if len(scenes):
+            parts = metrics.tabulate(runs.values())
             summary.metrics = metrics.summarize(parts, scenes)
             summary.versus = {name: metrics.compare(parts, other, scenes) for name, other in tables.items()}
             tables[policy] = parts

@@ -1,6 +1,5 @@
 """What an evaluation is asked for, checked and named: robots, scenes, settings and seeds."""
 
-import dataclasses
 import itertools
 import json
 import math
@@ -20,11 +19,9 @@ EPISODES_PER_SUITE_SCENE = 5
 MAX_EPISODES = 1_000_000
 MAX_COMBINATIONS = 1000
 MAX_SEED = 2**53
-DEFAULTS = {
-    entry.name: entry.default
-    for entry in dataclasses.fields(Settings)
-    if entry.name not in ("descriptor", "scene", "action_mode")
-}
+VARIABLE = [
+    name for name in Settings.__dataclass_fields__ if name not in ("descriptor", "scene", "action_mode")
+]
 """The settings that can be chosen or varied. Each policy brings its own action mode."""
 
 
@@ -74,24 +71,13 @@ def load_robot(source: Any) -> Any:
     return source if is_drawn else Descriptor.load(source)
 
 
-def is_barn(scene: Scene) -> bool:
+def _is_barn(scene: Scene) -> bool:
     return scene.name.lower().startswith("barn:")
 
 
-def default_robot(scene: Scene) -> str:
-    return "jackal" if is_barn(scene) else "go2"
-
-
-def scene_settings(scene: Scene) -> dict[str, Any]:
-    """What a scene's own protocol asks for."""
-    return {"guidance": "scans"} if is_barn(scene) else {}
-
-
 def open_scenes(sources: Any) -> dict[str, Scene]:
-    return {
-        name: load_scene(one)
-        for name, one in named(as_list(sources), lambda one: load_scene(one).name).items()
-    }
+    by_name = named(as_list(sources), lambda one: load_scene(one).name)
+    return {name: load_scene(one) for name, one in by_name.items()}
 
 
 def list_conditions(
@@ -108,10 +94,11 @@ def list_conditions(
     conditions = []
     for scene_name, scene in scenes.items():
         own_seeds = _seeds(scene, episodes, seeds)
-        for robot_name, robot in (robots or {default_robot(scene): default_robot(scene)}).items():
+        usual, protocol = ("jackal", {"guidance": "scans"}) if _is_barn(scene) else ("go2", {})
+        for robot_name, robot in (robots or {usual: usual}).items():
             body = load_robot(robot)
             for values in itertools.product(*listed.values()):
-                chosen = scene_settings(scene) | dict(zip(listed, values, strict=True))
+                chosen: dict[str, Any] = protocol | dict(zip(listed, values, strict=True))
                 settings = Settings(descriptor=body, scene=scene, **chosen)
                 conditions.append(Condition(robot_name, scene_name, chosen, settings, own_seeds))
     return conditions
@@ -119,7 +106,7 @@ def list_conditions(
 
 def _levels(name: str, values: Any) -> list[Any]:
     """A setting's values as plain Python ones, each once."""
-    require_choice("setting", name, DEFAULTS)
+    require_choice("setting", name, VARIABLE)
     plain = [value.item() if isinstance(value, np.generic) else value for value in as_list(values)]
     if not plain:
         raise CrossnavError(f"{name} has no value; give it one or more.")
@@ -135,7 +122,7 @@ def _seeds(scene: Scene, episodes: int | None, seeds: Any) -> Sequence[int]:
             raise CrossnavError("seeds lists the episodes; give at least one, and leave episodes out.")
         return list(dict.fromkeys(given))
     if episodes is None:
-        repeats = 1 if is_barn(scene) else EPISODES_PER_SUITE_SCENE * (scene.name in SUITES)
+        repeats = 1 if _is_barn(scene) else EPISODES_PER_SUITE_SCENE * (scene.name in SUITES)
         episodes = repeats * (scene.size or 0) or DEFAULT_EPISODES
     first = require_integer("seed", seeds, 0, MAX_SEED)
     return range(first, first + require_integer("episodes", episodes, 1, MAX_EPISODES))

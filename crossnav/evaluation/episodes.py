@@ -10,12 +10,9 @@ import numpy as np
 
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.simulator import Simulator
 from crossnav.evaluation.rollout import Rollout, kept_random_state, takes_batches
 from crossnav.worlds import barn
 
-OUTCOMES = ("success", "collision", "timeout", "error", "unfit")
-"""An "error" is the policy's; an "unfit" episode has no route for the body, and counts for nothing."""
 _PATH_POINTS = 160
 
 
@@ -24,6 +21,8 @@ class Measures:
     """What one episode came to.
 
     Attributes:
+        outcome: "success", "collision", "timeout", the policy's "error", or "unfit": with no route for the
+            body, so that it counts for nothing.
         world: The name of the scene's world that it ran in.
         time, distance: Seconds taken and metres driven.
         route_length: The planned route's length, up to the distance that counts as arrival.
@@ -93,23 +92,19 @@ def run_episodes(
 def _drive(rollout: Rollout, teacher: Any) -> _Frame:
     """The frames from the reset on, stacked as (steps + 1, environments)."""
     simulator, wanted = rollout.simulator, np.zeros(rollout.simulator.count, np.int64)
-    frames = [_frame(simulator, wanted)]
-    while len(rows := rollout.rows):
+    frames = []
+    while True:
+        batch = simulator.batch
+        frames.append((batch.reports.tobytes(), batch.twists.copy(), batch.previous.copy(), wanted.copy()))
+        if not len(rows := rollout.rows):
+            break
         if teacher is not None:
             wanted[rows] = _choices(teacher, simulator.observations(rows, clean=True))
         rollout.step()
-        frames.append(_frame(simulator, wanted))
-    reports, twists, chosen, wanted = zip(*frames, strict=True)  # type: ignore[assignment]
+    reports, *others = zip(*frames, strict=True)
     # Joined as bytes, because stacking compares the fields of every record array.
-    return _Frame(
-        np.frombuffer(b"".join(reports), simulator.batch.reports.dtype).reshape(len(frames), -1),
-        *map(np.array, (twists, chosen, wanted)),
-    )
-
-
-def _frame(simulator: Simulator, wanted: np.ndarray) -> tuple[Any, ...]:
-    batch = simulator.batch
-    return batch.reports.tobytes(), batch.twists.copy(), batch.previous.copy(), wanted.copy()
+    joined = np.frombuffer(b"".join(reports), batch.reports.dtype).reshape(len(frames), -1)
+    return _Frame(joined, *map(np.array, others))
 
 
 def _choices(teacher: Any, observations: Any) -> np.ndarray:

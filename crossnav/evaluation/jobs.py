@@ -22,7 +22,7 @@ class Job(NamedTuple):
     seeds: Sequence[int]
 
 
-class Runner:
+class JobRunner:
     """Runs jobs, loading each policy once in each process."""
 
     def __init__(
@@ -37,8 +37,9 @@ class Runner:
         self._settings = [condition.settings for condition in conditions]
         self._loaded: dict[str, Any] = {}
         self._teacher = teacher if teacher is None or hasattr(teacher, "label") else load_policy(teacher)
-        if not (
-            teacher is None or hasattr(self._teacher, "label") or action_mode_of(self._teacher) == "primitive"
+        if (
+            not (teacher is None or hasattr(self._teacher, "label"))
+            and action_mode_of(self._teacher) == "twist"
         ):
             raise CrossnavError("teacher returns twists; for parity, give one that chooses primitives.")
 

@@ -1,6 +1,6 @@
 """The metrics, each a ratio of sums over episodes, with their intervals and paired differences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,19 +13,25 @@ BARN_CAVEAT = "BARN's score comes from a planar replica of its worlds and rules,
 
 class Metric(NamedTuple):
     """Attributes:
+    label, heading: Its name in the report, and in the terminal.
     parts: An episode's numerator and denominator. One whose numerator is None is left out.
     unit: "%" for a share of episodes or of steps.
     sign: 1 if more is better, -1 if less is, and 0 if neither.
     """
 
     label: str
+    heading: str
     parts: Callable[[Measures], tuple[float | None, float | None]]
     unit: str
     sign: int
     digits: int = 1
 
+    @property
+    def scale(self) -> int:
+        return 100 if self.unit == "%" else 1
+
     def text(self, value: float, signed: bool = False) -> str:
-        return f"{value * (100 if self.unit == '%' else 1):{'+' if signed else ''}.{self.digits}f}"
+        return f"{value * self.scale:{'+' if signed else ''}.{self.digits}f}"
 
 
 def _share_ending(outcome: str) -> Callable[[Measures], tuple[float, float]]:
@@ -41,29 +47,41 @@ def _repeats(one: Measures) -> tuple[float | None, float]:
 
 
 METRICS = {
-    "success": Metric("Success", _share_ending("success"), "%", 1),
-    "collision": Metric("Collision", _share_ending("collision"), "%", -1),
-    "timeout": Metric("Timeout", _share_ending("timeout"), "%", -1),
-    "error": Metric("Error", _share_ending("error"), "%", -1),
-    "time": Metric("Time to goal", _on_arrival("time"), "s", -1),
-    "spl": Metric("SPL", lambda one: (one.spl, 1), "", 1, 3),
-    "clearance": Metric("Least clearance", _on_arrival("clearance"), "m", 1, 3),
-    "smoothness": Metric("Smoothness", _on_arrival("smoothness"), "1/s", -1, 2),
-    "parity": Metric("Parity", lambda one: (one.agreed, one.steps), "%", 0),
-    "switch_parity": Metric("Switch parity", lambda one: (one.switches_agreed, one.switches), "%", 0),
-    "repeat_parity": Metric("Repeat-previous parity", _repeats, "%", 0),
-    "shield": Metric("Shield stepped in", lambda one: (one.interventions, one.steps), "%", -1),
-    "barn_score": Metric("BARN score (planar replica)", lambda one: (one.barn_score, 1), "", 1, 4),
+    "success": Metric("Success", "success %\n[95% interval]", _share_ending("success"), "%", 1),
+    "collision": Metric("Collision", "coll.\n%", _share_ending("collision"), "%", -1),
+    "timeout": Metric("Timeout", "timeout\n%", _share_ending("timeout"), "%", -1),
+    "error": Metric("Error", "error\n%", _share_ending("error"), "%", -1),
+    "time": Metric("Time to goal", "time\ns", _on_arrival("time"), "s", -1),
+    "spl": Metric("SPL", "SPL", lambda one: (one.spl, 1), "", 1, 3),
+    "clearance": Metric("Least clearance", "clear.\nm", _on_arrival("clearance"), "m", 1, 3),
+    "smoothness": Metric("Smoothness", "smooth.\n1/s", _on_arrival("smoothness"), "1/s", -1, 2),
+    "parity": Metric("Parity", "parity\n%", lambda one: (one.agreed, one.steps), "%", 0),
+    "switch_parity": Metric(
+        "Switch parity", "switch\npar. %", lambda one: (one.switches_agreed, one.switches), "%", 0
+    ),
+    "repeat_parity": Metric("Repeat-previous parity", "repeat\npar. %", _repeats, "%", 0),
+    "shield": Metric("Shield stepped in", "shield\n%", lambda one: (one.interventions, one.steps), "%", -1),
+    "barn_score": Metric(
+        "BARN score (planar replica)", "BARN\nscore", lambda one: (one.barn_score, 1), "", 1, 4
+    ),
 }
 PAIRED = ("success", "collision", "time", "spl", "clearance", "smoothness", "barn_score")
 
 
-def tabulate(runs: Sequence[Sequence[Measures]]) -> np.ndarray:
-    """(runs, episodes, metrics, 2): the parts of each metric, for runs over the same episodes."""
+def tabulate(runs: Iterable[Sequence[Measures]]) -> np.ndarray:
+    """(runs, episodes, metrics, 2): the parts of each metric, for runs over the same fit episodes."""
+    fit = [[one for one in run if one.outcome != "unfit"] for run in runs]
     parts = np.array(
-        [[[metric.parts(one) for metric in METRICS.values()] for one in run] for run in runs], float
+        [[[metric.parts(one) for metric in METRICS.values()] for one in run] for run in fit], float
     )
     return np.where(np.isnan(parts).any(axis=-1, keepdims=True), 0, parts)
+
+
+def scene_numbers(runs: Mapping[str, Sequence[Measures]], scenes: int | None) -> np.ndarray:
+    """What each fit episode is resampled with: its world of a suite, or in any other scene nothing."""
+    seeds = np.array([one.seed for one in next(iter(runs.values())) if one.outcome != "unfit"])
+    worlds = seeds % (scenes or 1)
+    return np.unique(worlds if len(set(worlds)) > 1 else seeds, return_inverse=True)[1]
 
 
 def summarize(parts: np.ndarray, scenes: np.ndarray) -> dict[str, Estimate]:

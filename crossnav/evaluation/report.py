@@ -4,6 +4,7 @@ import base64
 import itertools
 from collections.abc import Iterator
 from io import BytesIO
+from numbers import Real
 from typing import Any
 
 import jinja2
@@ -14,11 +15,9 @@ from crossnav.envs.episodes import Episode, EpisodeSource
 from crossnav.envs.rendering import episode_view
 from crossnav.evaluation import table
 from crossnav.evaluation.conditions import load_robot
-from crossnav.evaluation.curves import list_curves
 from crossnav.evaluation.episodes import Measures
 from crossnav.evaluation.metrics import METRICS, PAIRED
-from crossnav.evaluation.replay import replay_command
-from crossnav.evaluation.results import Results, Summary
+from crossnav.evaluation.summaries import Comparison, Summary
 from crossnav.robot.coverage import sample_descriptor
 from crossnav.worlds.scenes import load_scene
 
@@ -27,11 +26,13 @@ MAX_FAILURES = 2000
 """Past these, failures are left to episodes.csv and results.json, so that the page still opens at once."""
 COLOURS = ("#2563eb", "#dc2626", "#009e73", "#a23bc2", "#8a6d00", "#0891b2", "#db61a2", "#64748b")
 _PICTURE = 320
+_FAILED = ("collision", "timeout", "error")
+_PLOTTED = ("success", "collision", "parity", "time")
 
 _Failure = tuple[Summary, str, Measures]
 
 
-def render_report(results: Results) -> str:
+def render_report(results: Comparison) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("crossnav.evaluation", ""),
         autoescape=True,
@@ -40,8 +41,7 @@ def render_report(results: Results) -> str:
         lstrip_blocks=True,
     )
     policies = list(dict.fromkeys(summary.policy for summary in results.summaries))
-    failures = _by_episode(results)
-    shown = _fair_share(failures)
+    shown = _fair_share(results)
     colours = dict(zip(policies, itertools.cycle(COLOURS), strict=False))
     return pages.get_template("report.html.jinja").render(
         results=results,
@@ -50,31 +50,48 @@ def render_report(results: Results) -> str:
         metrics=METRICS,
         paired=PAIRED,
         table=table,
-        curves=list_curves(results, colours),
+        curves=list(_curves(results, colours)),
         cards=list(_cards(results, shown)),
-        failure_count=sum(map(len, failures.values())),
+        failure_count=sum(1 for summary in results.summaries for _ in summary.episodes(*_FAILED)),
         shown_count=sum(map(len, shown.values())),
     )
 
 
-def _by_episode(results: Results) -> dict[tuple[str, str, int], list[_Failure]]:
-    """The failures that share a robot, a scene and a seed, and so a picture."""
-    failures: dict[tuple[str, str, int], list[_Failure]] = {}
-    for summary in results.summaries:
-        for run, one in summary.episodes("collision", "timeout", "error"):
-            failures.setdefault((summary.robot, summary.scene, one.seed), []).append((summary, run, one))
-    return failures
+def _curves(results: Comparison, colours: dict[str, str]) -> Iterator[dict[str, str]]:
+    """An SVG for each robot, scene and varied setting, with the other settings at their first values."""
+    for (scene, robot), group in itertools.groupby(results.summaries, lambda one: (one.scene, one.robot)):
+        summaries = [one for one in group if one.metrics]
+        for name in summaries[0].settings if summaries else ():
+            others = {key: value for key, value in summaries[0].settings.items() if key != name}
+            line = [one for one in summaries if others.items() <= one.settings.items()]
+            levels = {one.settings[name] for one in line}
+            if len(levels) > 1 and all(isinstance(level, Real) for level in levels):
+                from crossnav.evaluation.plots import picture_of, plot_intervals
+
+                series = {
+                    policy: {one.settings[name]: one.metrics for one in line if one.policy == policy}
+                    for policy in colours
+                }
+                names = [metric for metric in _PLOTTED if metric in table.shown_metrics(line)]
+                picture = picture_of(plot_intervals(series, names, name, list(colours.values())), "svg")
+                caption = f"Against {name}: {table.title(robot, scene, others)}"
+                yield {"title": caption, "picture": base64.b64encode(picture).decode()}
 
 
-def _fair_share(failures: dict[Any, list[_Failure]]) -> dict[Any, list[_Failure]]:
-    """The episodes that fit on the page, taken from each policy and condition in turn."""
-    queues: dict[int, list[Any]] = {}
-    for key, group in failures.items():
-        for summary, _, _ in group:
-            queues.setdefault(id(summary), []).append(key)
+def _fair_share(results: Comparison) -> dict[Any, list[_Failure]]:
+    """The failures that fit on the page, taken from each policy and condition in turn.
+
+    Those that share a robot, a scene and a seed share a picture, and stand under that key.
+    """
+    failures: dict[Any, list[_Failure]] = {}
+    queues: list[list[Any]] = [[] for _ in results.summaries]
+    for summary, queue in zip(results.summaries, queues, strict=True):
+        for run, one in summary.episodes(*_FAILED):
+            queue.append((summary.robot, summary.scene, one.seed))
+            failures.setdefault(queue[-1], []).append((summary, run, one))
     shown: dict[Any, list[_Failure]] = {}
     count = 0
-    for key in itertools.chain.from_iterable(itertools.zip_longest(*queues.values())):
+    for key in itertools.chain.from_iterable(itertools.zip_longest(*queues)):
         if len(shown) >= MAX_PICTURES or count >= MAX_FAILURES:
             break
         if key is not None and key not in shown:
@@ -82,17 +99,16 @@ def _fair_share(failures: dict[Any, list[_Failure]]) -> dict[Any, list[_Failure]
     return dict(sorted(shown.items()))
 
 
-def _cards(results: Results, failures: dict[Any, list[_Failure]]) -> Iterator[dict[str, Any]]:
+def _cards(results: Comparison, failures: dict[Any, list[_Failure]]) -> Iterator[dict[str, Any]]:
     for (robot, scene), keys in itertools.groupby(failures, lambda key: key[:2]):
         place, body = results.sources.get((robot, scene)) or (scene, load_robot(results.robots[robot]))
         source = EpisodeSource(load_scene(place), sample_descriptor if isinstance(body, str) else body)
         for key in keys:
-            yield {"robot": robot, "scene": scene, "seed": key[2]} | _card(
-                results, source.next(key[2], None), failures[key]
-            )
+            card = _card(source.next(key[2], None), failures[key])
+            yield card | {"robot": robot, "scene": scene, "seed": key[2], "failures": failures[key]}
 
 
-def _card(results: Results, episode: Episode, failures: list[_Failure]) -> dict[str, Any]:
+def _card(episode: Episode, failures: list[_Failure]) -> dict[str, Any]:
     paths = [np.array(one.path) for _, _, one in failures]
     view = episode_view(episode, np.concatenate([episode.route, *(path[:, :2] for path in paths)]), _PICTURE)
     picture = BytesIO()
@@ -109,15 +125,6 @@ def _card(results: Results, episode: Episode, failures: list[_Failure]) -> dict[
         "route": points(episode.route[::2]),
         "start": view.pixels(episode.start[:2]).round(1),
         "goal": view.pixels(episode.goal).round(1),
-        "failures": [
-            {
-                "summary": summary,
-                "run": run,
-                "episode": one,
-                "path": points(path[:, :2]),
-                "body": points(placed(body_outline(episode.body), *path[-1])),
-                "command": replay_command(results, summary, run, one),
-            }
-            for (summary, run, one), path in zip(failures, paths, strict=True)
-        ],
+        "paths": [points(path[:, :2]) for path in paths],
+        "bodies": [points(placed(body_outline(episode.body), *path[-1])) for path in paths],
     }

@@ -9,26 +9,10 @@ from rich.text import Text
 
 from crossnav.evaluation.intervals import Estimate
 from crossnav.evaluation.metrics import METRICS
-from crossnav.evaluation.results import Results, Summary
-
-_HEADINGS = {
-    "success": "success %\n[95% interval]",
-    "collision": "coll.\n%",
-    "timeout": "timeout\n%",
-    "error": "error\n%",
-    "time": "time\ns",
-    "spl": "SPL",
-    "clearance": "clear.\nm",
-    "smoothness": "smooth.\n1/s",
-    "parity": "parity\n%",
-    "switch_parity": "switch\npar. %",
-    "repeat_parity": "repeat\npar. %",
-    "shield": "shield\n%",
-    "barn_score": "BARN\nscore",
-}
+from crossnav.evaluation.summaries import Comparison, Summary
 
 
-def by_condition(results: Results) -> dict[str, list[Summary]]:
+def by_condition(results: Comparison) -> dict[str, list[Summary]]:
     """The summaries that share their episodes, under a title."""
     groups: dict[str, list[Summary]] = {}
     for summary in results.summaries:
@@ -58,7 +42,7 @@ def interval_text(name: str, estimate: Estimate, signed: bool = False) -> str:
     return f"{value} [{low}, {high}]"
 
 
-def as_text(results: Results) -> str:
+def as_text(results: Comparison) -> str:
     console = Console(width=1000, color_system=None, markup=False, emoji=False, highlight=False)
     with console.capture() as captured:
         for heading, summaries in by_condition(results).items():
@@ -76,8 +60,8 @@ def as_text(results: Results) -> str:
 def _table(summaries: list[Summary]) -> Table:
     names = shown_metrics(summaries)
     table = Table("policy", box=None, pad_edge=False, padding=(0, 1))
-    for heading in [*map(_HEADINGS.get, names), "latency us\np50/p95/p99.9"]:
-        table.add_column(heading or "", justify="right")
+    for heading in [*(METRICS[name].heading for name in names), "latency us\np50/p95/p99.9"]:
+        table.add_column(heading, justify="right")
     for summary in summaries:
         cells = [_cell(name, summary.metrics.get(name)) for name in names]
         latency = "/".join(f"{value:.0f}" for value in summary.latency_us.values())

@@ -13,6 +13,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import cloudpickle
+import loky
+
 from crossnav.errors import CrossnavError, missing_extra, require_integer
 
 Job = TypeVar("Job")
@@ -22,6 +25,7 @@ START_SECONDS = 2.5
 """About how long a process takes to import crossnav and load its kernels."""
 RETRIES = 3
 _JOBS_AHEAD = 4
+_NICENESS = 5
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _unpacked: dict[str, Callable[[Any], Any]] = {}
 
@@ -71,9 +75,13 @@ def _end_with(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _pack(function: Callable[..., Any]) -> bytes:
-    import cloudpickle
+def give_way_to(parent: int) -> None:
+    """In a local worker, take only the processor time that its parent leaves. Elsewhere, do nothing."""
+    if os.name == "posix" and os.getppid() == parent:
+        os.setpriority(os.PRIO_PROCESS, 0, min(os.getpriority(os.PRIO_PROCESS, parent) + _NICENESS, 19))
 
+
+def _pack(function: Callable[..., Any]) -> bytes:
     try:
         return cloudpickle.dumps(function)
     except Exception as error:
@@ -88,7 +96,7 @@ class Workers:
     """
 
     def __init__(self, count: int | None = None) -> None:
-        self.count, self._eager = count or _cores(), count is not None
+        self.count, self._eager = count or loky.cpu_count(), count is not None
         self._pool: Any = None
         self._spent, self._done = 0.0, 0
 
@@ -125,8 +133,6 @@ class Workers:
 
     def _spread(self, packed: bytes, waiting: deque[Any]) -> Iterator[Any]:
         """Yield the results of `waiting`, taking a job off it only once its result is in."""
-        import loky
-
         token, deaths = uuid.uuid4().hex, 0
         futures: deque[Any] = deque()
         while waiting:
@@ -204,9 +210,3 @@ def _knock(address: str) -> None:
         if not (host and port.isdecimal() and int(port) < 1 << 16):
             raise ValueError(address)
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-
-
-def _cores() -> int:
-    import loky
-
-    return loky.cpu_count()

@@ -6,10 +6,9 @@ import torch
 from imitation.util.logger import configure
 
 from crossnav import PRIMITIVES, CrossnavError, Descriptor
-from crossnav.algorithms.bodies import Bodies, same_size
 from crossnav.algorithms.cloning import Batches, DistillationBC
 from crossnav.algorithms.config import Config
-from crossnav.algorithms.curriculum import plan_collection
+from crossnav.algorithms.curriculum import Bodies, plan_collection, same_size
 from crossnav.algorithms.experts import Labeller, labels_from_commands
 from crossnav.algorithms.perturbation import Perturbation
 from crossnav.algorithms.rollouts import LONGEST_EPISODE, CollectionJob, collect

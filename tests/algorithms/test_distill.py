@@ -17,8 +17,8 @@ from crossnav.algorithms.cloning import DistillationBC
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.dagger import ParallelDAgger
 from crossnav.algorithms.distill import distill, read_metrics, stored_config
-from crossnav.algorithms.run_folder import claimed
 from crossnav.cli.main import main
+from crossnav.outputs import claimed
 from crossnav.policies.student import Student
 
 ROOT = Path(__file__).parents[2]
@@ -172,3 +172,25 @@ def test_the_study_reports_each_variant_and_resumes(tmp_path):
     assert (runs / "default-0" / "policy.onnx").stat().st_mtime_ns == written
     with pytest.raises(SystemExit, match="begun with throttle"):
         main([*command, "--throttle=3"])
+
+
+def test_a_stored_unfinished_run_resumes_and_keeps_its_first_round(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "checkpoint_v1", tmp_path / "run")
+    (first,) = read_metrics(folder)["rounds"]
+    metrics = distill(folder, resume=True, workers=1, device="cpu", progress=False)
+    assert metrics["rounds"][0] == first
+    assert [record["round"] for record in metrics["rounds"]] == [1, 2]
+    assert metrics["rounds"][1]["samples"] > first["samples"]
+    assert "go2" in metrics["standard"]
+    Student(folder).check_body("go2")
+
+
+def test_a_stored_study_resumes(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "study_v1", tmp_path / "study")
+    budget = "--rounds 1 --episodes 2 --states-per-episode 4 --steps 20 --batch-size 32 --width 8"
+    budget += " --option-width 8 --validation-episodes 1 --final-episodes 1 --seeds 1 --test-episodes 1"
+    command = ["study", f"--out={folder}", *budget.split(), "--workers=1", "--variants", "default"]
+    with pytest.raises(SystemExit, match="begun with steps 20"):
+        main([*command, "--steps=21"])
+    main(command)
+    assert (folder / "study.md").read_text().count("| default |") == 5

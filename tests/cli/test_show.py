@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from crossnav.cli.main import main
-from crossnav.evaluation import recording
+from crossnav.evaluation import animation
 
 
 def show(out, options):
@@ -25,7 +25,7 @@ def test_bodies_share_a_goal_and_the_film_runs_in_real_time(tmp_path, capsys):
 
 
 def test_a_long_episode_is_shown_faster(tmp_path, monkeypatch):
-    monkeypatch.setattr(recording, "MAX_FRAMES", 30)
+    monkeypatch.setattr(animation, "MAX_FRAMES", 30)
     show(tmp_path / "run.gif", "teacher --scene posts")
     with Image.open(tmp_path / "run.gif") as film:
         assert 15 <= film.n_frames <= 31

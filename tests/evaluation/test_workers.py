@@ -16,7 +16,7 @@ def test_small_jobs_stay_in_this_process():
 
 def test_long_jobs_move_to_processes(monkeypatch):
     monkeypatch.setattr(module, "START_SECONDS", 0)
-    monkeypatch.setattr(module, "_cores", lambda: 2)
+    monkeypatch.setattr(module.loky, "cpu_count", lambda: 2)
     with open_workers() as workers:
         first, *later = workers.map(lambda _: os.getpid(), range(5))
     assert first == os.getpid() not in later

@@ -1,25 +1,32 @@
 """A replay as a GIF, seen from the body with its front to the right."""
 
 import math
-from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy.spatial.transform import Rotation
 
 from crossnav.deploy.navigator import Command, Navigator
-from crossnav.envs.drawing import FLOOR, SOLID, UNKNOWN, Canvas, Viewport, body_outline, font
-from crossnav.envs.rendering import BODY, CRASH, GOAL, SCAN
+from crossnav.envs.drawing import (
+    FLOOR,
+    FRAME_SECONDS,
+    SOLID,
+    UNKNOWN,
+    Canvas,
+    Gif,
+    Viewport,
+    body_outline,
+    font,
+)
+from crossnav.envs.rendering import BODY, CRASH, GOAL, SCAN, WHITE
 from crossnav.perception.scans import Cloud, Scan
 from crossnav.perception.sectors import directions
 
 MAX_FRAMES = 200
 """A longer recording is shown faster."""
 _VIEW = Viewport(0, 0, 9.0, 480)
-_FRAME_SECONDS = 0.1
 _ARC_SECONDS = 1.5
 _MAX_DOTS = 1500
-_WHITE = (255, 255, 255)
 
 
 class Animation:
@@ -28,17 +35,14 @@ class Animation:
     def __init__(self, navigator: Navigator, scans: int) -> None:
         self._navigator, self._outline = navigator, body_outline(navigator.descriptor.to_body())
         self._stride, self._skipped, self._shown = math.ceil(scans / MAX_FRAMES), math.inf, -math.inf
-        self._frames: list[Image.Image] = []
-        inks = np.array([SOLID, UNKNOWN, BODY, CRASH, GOAL, SCAN, _WHITE])[:, None]
-        blends = [paper + (inks - paper) * np.linspace(0, 1, 4)[:, None] for paper in (FLOOR, UNKNOWN)]
-        self._palette = Image.new("P", (1, 1))
-        self._palette.putpalette(np.ravel(blends).round().astype(int).tolist())
+        self.frames: list[Image.Image] = []
+        self._gif = Gif([SOLID, UNKNOWN, BODY, CRASH, GOAL, SCAN], (FLOOR, UNKNOWN))
 
     def add(
         self, time: float, scan: Scan | Cloud | None, goal: tuple[float, float], command: Command
     ) -> None:
         self._skipped += 1
-        if self._skipped < self._stride or 0 <= time - self._shown < 0.9 * _FRAME_SECONDS:
+        if self._skipped < self._stride or 0 <= time - self._shown < 0.9 * FRAME_SECONDS:
             return
         self._skipped, self._shown = 0, time
         canvas, observation = Canvas(_VIEW), self._navigator.observation
@@ -52,37 +56,16 @@ class Animation:
         canvas.polygon(self._outline, BODY)
         canvas.discs(goal, 7, None, GOAL, 2)
         distance, bearing = observation["goal"]
-        canvas.discs((distance * math.cos(bearing), distance * math.sin(bearing)), 3.5, _WHITE, BODY, 1.5)
+        canvas.discs((distance * math.cos(bearing), distance * math.sin(bearing)), 3.5, WHITE, BODY, 1.5)
         ink = CRASH if command.intervened else GOAL
         canvas.line(_arc(*command.twist), ink, 3)
         frame = canvas.finish()
         pen, size = ImageDraw.Draw(frame), _VIEW.size
-        pen.rectangle((0, 0, size, 24), FLOOR)
-        pen.text(
-            (6, 12),
-            f"{time:.1f} s   {command.status}{', shielded' * command.intervened}",
-            SOLID,
-            font(14),
-            "lm",
-        )
-        pen.text(
-            (size - 6, 12), "{:+.2f}, {:+.2f} m/s   {:+.2f} rad/s".format(*command.twist), ink, font(14), "rm"
-        )
         pen.line((10, size - 10, 10 + canvas.scale, size - 10), SOLID, 2)
         pen.text((10, size - 14), "1 m", SOLID, font(12), "lb")
-        self._frames.append(frame.quantize(palette=self._palette, dither=Image.Dither.NONE))
-
-    def save(self, file: BinaryIO) -> None:
-        first, *rest = self._frames
-        first.save(
-            file,
-            "GIF",
-            save_all=True,
-            append_images=rest,
-            duration=1000 * _FRAME_SECONDS,
-            loop=0,
-            optimize=False,
-        )
+        status = f"{time:.1f} s   {command.status}{', shielded' * command.intervened}"
+        twist = "{:+.2f}, {:+.2f} m/s   {:+.2f} rad/s".format(*command.twist)
+        self.frames.append(self._gif.frame(frame, (status, SOLID), (twist, ink)))
 
     def _returns(self, scan: Scan | Cloud) -> np.ndarray:
         """(n, 2): some of the lidar's returns, at any height."""

@@ -6,7 +6,7 @@ import os
 import time
 from array import array
 from collections import Counter
-from contextlib import ExitStack
+from io import StringIO
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,8 +18,10 @@ from crossnav.deploy.navigator import Command, Navigator
 from crossnav.deploy.replay.animation import Animation
 from crossnav.deploy.replay.playback import GOAL_DISTANCE, Playback
 from crossnav.deploy.ros.messages import STOP
+from crossnav.envs.drawing import Gif
 from crossnav.errors import CrossnavError
 from crossnav.files import read_mapping
+from crossnav.outputs import write_new
 from crossnav.perception.sectors import directions
 
 FORMAT_VERSION = 1
@@ -35,38 +37,19 @@ def replay(navigator: Navigator, playback: Playback, out: Path, about: dict[str,
 
     The robot goes where it went when it was recorded, whatever is commanded.
     """
-    require_unused(out)
-    with ExitStack() as undo, ExitStack() as files:
-        if not out.is_dir():
-            out.mkdir(parents=True)
-            undo.callback(out.rmdir)
-
-        def create(name: str, mode: str, **options: Any) -> Any:
-            file = files.enter_context((out / name).open(mode, **options))
-            undo.callback((out / name).unlink)
-            return file
-
-        animation = Animation(navigator, len(playback))
-        summary = {
-            "version": FORMAT_VERSION,
-            **about,
-            "robot": navigator.descriptor.to_dict(),
-            "scan_topic": playback.scan_topic,
-            **playback.notes,
-            **_run(navigator, playback, create(COMMANDS, "x", newline=""), animation),
-        }
-        animation.save(create(ANIMATION, "xb"))
-        create(SUMMARY, "x").write(json.dumps(summary, indent=2) + "\n")
-        undo.pop_all()
+    animation, table = Animation(navigator, len(playback)), StringIO()
+    summary = {
+        "version": FORMAT_VERSION,
+        **about,
+        "robot": navigator.descriptor.to_dict(),
+        "scan_topic": playback.scan_topic,
+        **playback.notes,
+        **_run(navigator, playback, table, animation),
+    }
+    write_new(out / COMMANDS, table.getvalue().encode())
+    write_new(out / ANIMATION, Gif.encode(animation.frames))
+    write_new(out / SUMMARY, json.dumps(summary, indent=2).encode() + b"\n")
     return summary
-
-
-def require_unused(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise CrossnavError(f"{out} is a file; give --out a folder.")
-    for name in FILES:
-        if os.path.lexists(out / name):
-            raise CrossnavError(f"{out / name} exists already; give --out a new folder.")
 
 
 def read_replay(folder: str | os.PathLike) -> tuple[dict[str, Any], np.ndarray]:

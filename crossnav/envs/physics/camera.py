@@ -9,12 +9,13 @@ import mujoco
 import numpy as np
 
 from crossnav.envs.physics.engine import LONGEST_STEP
+from crossnav.envs.physics.locomotion import LeggedState
 from crossnav.envs.physics.mujoco_engine import robot_on_floor
 from crossnav.envs.physics.quadrupeds import Quadruped
-from crossnav.envs.physics.solids import distances_to
+from crossnav.envs.physics.solids import Solid, distances_to
 from crossnav.errors import CrossnavError
 
-LANES, HEIGHT = 640, 480
+RESOLUTION = 640, 480
 CUT_HEIGHT = 0.8
 """Tall obstacles are drawn up to here, so that they do not hide the robot."""
 _MAX_SHAPES = 10000
@@ -28,13 +29,13 @@ def _open_context() -> Any:
     if headless:
         from mujoco.egl import GLContext
 
-        return GLContext(LANES, HEIGHT)
-    return mujoco.GLContext(LANES, HEIGHT)
+        return GLContext(*RESOLUTION)
+    return mujoco.GLContext(*RESOLUTION)
 
 
 def _dressed_model(name: str) -> mujoco.MjModel:
     spec = robot_on_floor(name, LONGEST_STEP, meshes=True)
-    spec.visual.global_.offwidth, spec.visual.global_.offheight = LANES, HEIGHT
+    spec.visual.global_.offwidth, spec.visual.global_.offheight = RESOLUTION
     spec.visual.quality.offsamples, spec.visual.map.zfar = 0, 200
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.4,) * 3, (0.3,) * 3
     spec.add_texture(
@@ -68,20 +69,20 @@ class Camera:
             ) from error
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._data, self._scene = mujoco.MjData(self._model), mujoco.MjvScene(self._model, _MAX_SHAPES)
-        self._view = mujoco.MjvCamera()
-        self._view.distance, self._view.elevation = 2.0 + 4 * quadruped.build.height, -42
+        self._viewpoint = mujoco.MjvCamera()
+        self._viewpoint.distance, self._viewpoint.elevation = 2.0 + 4 * quadruped.build.height, -42
 
     def picture(
-        self, state: np.void, azimuth: float, solids: np.ndarray, route: np.ndarray, returns: np.ndarray
+        self, state: LeggedState, azimuth: float, solids: np.ndarray, route: np.ndarray, returns: np.ndarray
     ) -> np.ndarray:
-        """(HEIGHT, LANES, 3) uint8, with a route that ends at the goal, and the lidar's (n, 3) returns."""
+        """(height, width, 3) uint8, with a route that ends at the goal, and the lidar's (n, 3) returns."""
         self._data.qpos = np.r_[state["position"], state["orientation"], state["joint_angles"]]
         mujoco.mj_forward(self._model, self._data)
         x, y, _ = state["position"]
-        self._view.lookat, self._view.azimuth = (x, y, 0.2), math.degrees(azimuth)
+        self._viewpoint.lookat, self._viewpoint.azimuth = (x, y, 0.2), math.degrees(azimuth)
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
-            self._model, self._data, mujoco.MjvOption(), None, self._view, everything, self._scene
+            self._model, self._data, mujoco.MjvOption(), None, self._viewpoint, everything, self._scene
         )
         sphere, cylinder = mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CYLINDER
         self._add(cylinder, (0.3, 0.005, 0), (*route[-1], 0), _GOAL)
@@ -92,7 +93,7 @@ class Camera:
         for solid in solids[np.argsort(distances_to(solids, x, y))][: _MAX_SHAPES - self._scene.ngeom]:
             self._add_solid(solid)
         self._gl.make_current()
-        pixels, viewport = np.empty((HEIGHT, LANES, 3), np.uint8), mujoco.MjrRect(0, 0, LANES, HEIGHT)
+        pixels, viewport = np.empty((*RESOLUTION[::-1], 3), np.uint8), mujoco.MjrRect(0, 0, *RESOLUTION)
         mujoco.mjr_render(viewport, self._scene, self._context)
         mujoco.mjr_readPixels(pixels, None, viewport, self._context)
         return pixels[::-1].copy()
@@ -102,7 +103,7 @@ class Camera:
         self._context.free()
         self._gl.free()
 
-    def _add_solid(self, solid: np.void) -> None:
+    def _add_solid(self, solid: Solid) -> None:
         (x, y, z), (half_x, half_y, half_z) = solid["centre"], solid["half_size"]
         bottom, top = z - half_z, min(z + half_z, CUT_HEIGHT)
         if bottom < top:

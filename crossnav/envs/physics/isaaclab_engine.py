@@ -17,8 +17,7 @@ from isaaclab.scene import InteractiveScene, InteractiveSceneCfg
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonManager, NewtonShapeCfg
 from scipy.spatial.transform import Rotation
 
-from crossnav.envs.physics.engine import CONTACT_IMPEDANCE, CONTACT_TIME, FLOOR_FRICTION
-from crossnav.envs.physics.locomotion import LEGGED_STATE
+from crossnav.envs.physics.locomotion import CONTACT_IMPEDANCE, CONTACT_TIME, FLOOR_FRICTION, LeggedState
 from crossnav.envs.physics.quadrupeds import JOINTS, LEGS, Quadruped, read_spec
 from crossnav.envs.physics.solids import distances_to
 from crossnav.errors import CrossnavError
@@ -82,7 +81,7 @@ def _scales(solids: np.ndarray) -> np.ndarray:
 
 
 class IsaacLabEngine:
-    """A `Engine`, on the GPU if there is one. A process holds one at a time."""
+    """An `Engine`, on the GPU if there is one. A process holds one at a time."""
 
     def __init__(self, quadruped: Quadruped, count: int, dt: float) -> None:
         if sim_utils.SimulationContext.instance() is not None:
@@ -95,7 +94,7 @@ class IsaacLabEngine:
             self._launch(stack, count)
             self._stack = stack.pop_all()
         self._rows = np.zeros((count, 37))
-        self.states = self._rows.view(LEGGED_STATE)[:, 0]
+        self.states = self._rows.view(LeggedState.dtype)[:, 0]
         self._solids: dict[int, np.ndarray] = {}
         self._ray_models: dict[int, newton.Model] = {}
         self._picked_at = np.full((count, 2), np.inf)
@@ -122,16 +121,12 @@ class IsaacLabEngine:
             for kind in ("/pool_box", "/pool_post")
         )
         self._is_obstacle = np.char.find(labels, "/pool_") >= 0
-        self._transforms, self._scales = (
-            model.shape_transform.numpy().copy(),
-            model.shape_scale.numpy().copy(),
-        )
+        self._transforms = model.shape_transform.numpy().copy()
+        self._scales = model.shape_scale.numpy().copy()
         self._transforms[self._is_obstacle] = _BURIED
         floor = self._worlds < 0
-        self._transforms[floor], self._scales[floor] = (
-            (0, 0, -0.5, 0, 0, 0, 1),
-            (_FLOOR_SIDE, _FLOOR_SIDE, 0.5),
-        )
+        self._transforms[floor] = 0, 0, -0.5, 0, 0, 0, 1
+        self._scales[floor] = _FLOOR_SIDE, _FLOOR_SIDE, 0.5
         self._upload_shapes()
         model.shape_material_mu.fill_(FLOOR_FRICTION)
         model.shape_material_ke.fill_(CONTACT_TIME**-2)
@@ -140,7 +135,7 @@ class IsaacLabEngine:
         model.mujoco.geom_solimp.fill_(CONTACT_IMPEDANCE)
         NewtonManager.add_model_change(newton.ModelFlags.SHAPE_PROPERTIES)
 
-    def furnish(self, index: int, solids: np.ndarray, people: np.ndarray) -> None:
+    def set_obstacles(self, index: int, solids: np.ndarray, people: np.ndarray) -> None:
         """Rays get a Newton model of their own, which holds every solid and no robot."""
         self._solids[index] = solids = np.concatenate([solids, people], dtype=solids.dtype)
         builder = newton.ModelBuilder()

@@ -38,6 +38,11 @@ def scaled(a: Vector, scale: float) -> Vector:
 
 
 @inline
+def weighted(weights: Vector, a: Vector) -> Vector:
+    return weights[0] * a[0], weights[1] * a[1], weights[2] * a[2]
+
+
+@inline
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
@@ -104,7 +109,7 @@ def share_load(
             for axis in (2, 0, 1):
                 push = (1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2))
                 lever = cross(vector(arms[leg]), push)
-                priced = (weights[0] * lever[0], weights[1] * lever[1], weights[2] * lever[2])
+                priced = weighted(weights, lever)
                 slope = force[axis] + dot(priced, moment) - EFFORT_COST * forces[leg, axis]
                 best = forces[leg, axis] + slope / (1 + dot(priced, lever) + EFFORT_COST)
                 high = limits[leg] if axis == 2 else FRICTION * forces[leg, 2]

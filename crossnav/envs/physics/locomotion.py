@@ -1,4 +1,4 @@
-"""What a locomotion policy is given, and what it returns."""
+"""What a locomotion policy is given, what it returns, and the floor that it walks on."""
 
 import math
 from typing import Protocol
@@ -6,23 +6,26 @@ from typing import Protocol
 import numpy as np
 
 from crossnav.kernels.jit import kernel
+from crossnav.kernels.records import Record
 
+FLOOR_FRICTION = 1.0
+CONTACT_TIME = 0.01
+CONTACT_IMPEDANCE = (0.95, 0.99, 0.001, 0.5, 2.0)
+"""With CONTACT_TIME, MuJoCo's `solimp` and `solref`. At its defaults, a B2's feet sink 2 cm."""
 FALLEN_TILT = math.radians(45)
 FALLEN_HEIGHT = 0.6
 """A base below this share of its standing height has fallen."""
 
-LEGGED_STATE = np.dtype(
-    [
-        ("position", float, 3),
-        ("orientation", float, 4),
-        ("joint_angles", float, 12),
-        ("velocity", float, 3),
-        ("angular_velocity", float, 3),
-        ("joint_speeds", float, 12),
-    ]
-)
-"""The base's position, (w, x, y, z) quaternion and velocity are in the world's frame, and its angular
-velocity in its own. Joints are in the order of `quadrupeds.JOINTS`."""
+
+class LeggedState(Record):
+    """The base's position, (w, x, y, z) quaternion and velocity are in the world's frame, and its angular
+    velocity in its own. Joints are in the order of `quadrupeds.JOINTS`."""
+
+    position = np.zeros(3)
+    orientation = np.zeros(4)
+    joint_angles = np.zeros(12)
+    velocity = angular_velocity = np.zeros(3)
+    joint_speeds = np.zeros(12)
 
 
 class Locomotion(Protocol):
@@ -32,7 +35,7 @@ class Locomotion(Protocol):
         """Forget one robot's past: it now stands still, in its model's stance."""
 
     def torques(self, states: np.ndarray, twists: np.ndarray, dt: float) -> np.ndarray:
-        """The (n, 12) torques to hold for `dt`, at most 5 ms, given (n,) LEGGED_STATE and (n, 3) twists."""
+        """The (n, 12) torques to hold for `dt`, at most 5 ms, given (n,) `LeggedState` and (n, 3) twists."""
 
 
 @kernel
@@ -43,13 +46,8 @@ def has_fallen(states: np.ndarray, index: int, standing_height: float) -> bool:
 
 
 def planar_motion(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (n, 3) poses and twists of the bases, seen from above."""
-    poses, twists = np.empty((2, len(states), 3))
+    """The (n,) yaws and (n, 3) twists of the bases, seen from above."""
     w, x, y, z = states["orientation"].T
-    poses[:, :2], poses[:, 2] = (
-        states["position"][:, :2],
-        np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
-    )
-    velocity = (states["velocity"][:, 0] + 1j * states["velocity"][:, 1]) * np.exp(-1j * poses[:, 2])
-    twists[:, 0], twists[:, 1], twists[:, 2] = velocity.real, velocity.imag, states["angular_velocity"][:, 2]
-    return poses, twists
+    yaws = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    velocity = (states["velocity"][:, 0] + 1j * states["velocity"][:, 1]) * np.exp(-1j * yaws)
+    return yaws, np.column_stack([velocity.real, velocity.imag, states["angular_velocity"][:, 2]])

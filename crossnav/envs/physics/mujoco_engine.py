@@ -6,9 +6,9 @@ from functools import cache
 import mujoco
 import numpy as np
 
-from crossnav.envs.physics.engine import CONTACT_IMPEDANCE, CONTACT_TIME, FLOOR_FRICTION
-from crossnav.envs.physics.locomotion import LEGGED_STATE
+from crossnav.envs.physics.locomotion import CONTACT_IMPEDANCE, CONTACT_TIME, FLOOR_FRICTION, LeggedState
 from crossnav.envs.physics.quadrupeds import Quadruped, read_spec
+from crossnav.envs.physics.solids import Solid
 
 FLOOR = 0
 OBSTACLE_GROUP = 0
@@ -40,7 +40,7 @@ def robot_on_floor(name: str, dt: float, meshes: bool = False) -> mujoco.MjSpec:
 _bare_floor = cache(robot_on_floor)
 
 
-def _add_solid(body: mujoco.MjsBody, solid: np.void, centre: np.ndarray) -> None:
+def _add_solid(body: mujoco.MjsBody, solid: Solid, centre: np.ndarray) -> None:
     (half_x, half_y, half_z), half_yaw = solid["half_size"], solid["yaw"] / 2
     body.add_geom(
         type=mujoco.mjtGeom.mjGEOM_CYLINDER if solid["round"] else mujoco.mjtGeom.mjGEOM_BOX,
@@ -53,7 +53,7 @@ def _add_solid(body: mujoco.MjsBody, solid: np.void, centre: np.ndarray) -> None
 
 
 class MujocoEngine:
-    """A `Engine`. `datas[index]` is one environment's MjData."""
+    """An `Engine`. `datas[index]` is one environment's MjData."""
 
     def __init__(self, quadruped: Quadruped, count: int, dt: float) -> None:
         self._name, self._dt = quadruped.name, dt
@@ -62,9 +62,9 @@ class MujocoEngine:
 
     @property
     def states(self) -> np.ndarray:
-        return self._rows.view(LEGGED_STATE)[:, 0]
+        return self._rows.view(LeggedState.dtype)[:, 0]
 
-    def furnish(self, index: int, solids: np.ndarray, people: np.ndarray) -> None:
+    def set_obstacles(self, index: int, solids: np.ndarray, people: np.ndarray) -> None:
         spec = _bare_floor(self._name, self._dt).copy()
         for solid in solids:
             _add_solid(spec.worldbody, solid, solid["centre"])
@@ -95,22 +95,11 @@ class MujocoEngine:
         return touching
 
     def cast(self, index: int, origins: np.ndarray, directions: np.ndarray, reach: float) -> np.ndarray:
-        data, count = self.datas[index], len(directions)
+        data, count, rays = self.datas[index], len(directions), directions.ravel()
         hits, geoms = np.empty((len(origins), count)), np.empty(count, np.int32)
         for origin, row in zip(origins, hits, strict=True):
             mujoco.mj_multiRay(
-                data.model,
-                data,
-                origin,
-                directions.ravel(),
-                _ONLY_OBSTACLES,
-                True,
-                -1,
-                geoms,
-                row,
-                None,
-                count,
-                reach,
+                data.model, data, origin, rays, _ONLY_OBSTACLES, True, -1, geoms, row, None, count, reach
             )
         return hits
 

@@ -59,7 +59,7 @@ class Quadruped:
     torque_limits: np.ndarray
 
     def standing_at(self, x: float, y: float, yaw: float) -> np.ndarray:
-        """At rest: (37,) in the order of LEGGED_STATE."""
+        """At rest: (37,) in the order of `LeggedState`."""
         base = x, y, self.build.height, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)
         return np.concatenate([base, self.stance, np.zeros(18)])
 

@@ -11,6 +11,7 @@ from crossnav.envs.physics.engine import LONGEST_STEP, open_engine
 from crossnav.envs.physics.locomotion import Locomotion
 from crossnav.envs.physics.quadrupeds import quadruped_for
 from crossnav.envs.physics.solids import (
+    Solid,
     aim_rays,
     distances_to,
     gather_ranges,
@@ -29,9 +30,9 @@ from crossnav.robot.descriptor import Descriptor
 from crossnav.worlds.terrain import Terrain
 
 ROAMING = 3.0
-"""A engine holds the solids that the lidar can reach from within this distance of where it was furnished."""
+"""An engine holds the solids that the lidar can reach from within this distance of where it got them."""
 _CAMERA_BEARING = 0.6
-_LONGEST_LEG = 0.1
+_LONGEST_SUBSTEP = 0.1
 """People move, and falls are looked for, at least this often."""
 
 
@@ -58,13 +59,13 @@ class LeggedSimulator(Simulator):
         self.locomotion: Locomotion = Trot(self.quadruped, self.count)
         self.fallen = np.zeros(self.count, bool)
         period = 1 / settings.control_hz
-        self._legs = math.ceil(period / _LONGEST_LEG - 1e-9)
-        self._steps = math.ceil(period / self._legs / LONGEST_STEP - 1e-9)
-        self.dt = period / self._legs / self._steps
+        self._substeps = math.ceil(period / _LONGEST_SUBSTEP - 1e-9)
+        self._steps = math.ceil(period / self._substeps / LONGEST_STEP - 1e-9)
+        self.dt = period / self._substeps / self._steps
         self.engine = open_engine(settings.backend, self.quadruped, self.count, self.dt)
         self._twists = np.zeros((self.count, 3))
         self._all_solids: dict[int, tuple[Terrain, np.ndarray]] = {}
-        self._furnished: dict[int, tuple[tuple[float, float], np.ndarray, np.ndarray]] = {}
+        self._surroundings: dict[int, tuple[tuple[float, float], np.ndarray, np.ndarray]] = {}
         """Each environment's anchor, the solids around that, and the heights of its rays."""
         self._camera: Any = None
 
@@ -73,10 +74,8 @@ class LeggedSimulator(Simulator):
 
     def solids(self, index: int) -> np.ndarray:
         """The obstacles around one robot, people last, measured from its terrain's corner."""
-        solids, crowd = self._furnished[index][1], self.batch.states[index]["crowd"]
-        return (
-            np.concatenate([solids, people_solids(crowd)], dtype=solids.dtype) if crowd["count"] else solids
-        )
+        solids, crowd = self._surroundings[index][1], self.batch.states[index]["crowd"]
+        return np.concatenate([solids, people_solids(crowd)], dtype=Solid.dtype) if crowd["count"] else solids
 
     def render(self, index: int = 0) -> np.ndarray:
         from crossnav.envs.physics.camera import Camera
@@ -98,7 +97,7 @@ class LeggedSimulator(Simulator):
             self._camera = None
 
     def _place(self, index: int) -> None:
-        self._furnish(index)
+        self._load_surroundings(index)
         self.engine.place(index, self.quadruped.standing_at(*self.batch.states["pose"][index].item()))
         self.locomotion.reset(index)
         self.fallen[index] = False
@@ -111,22 +110,17 @@ class LeggedSimulator(Simulator):
         _issue_commands(batch, 0, self.count)
         moving = np.flatnonzero(~(batch.states["paused"] | batch.states["collided"])).tolist()
         active = moving
-        for leg in range(self._legs):
+        for substep in range(self._substeps):
             for index in active:
-                self._prepare(index)
-            for step in range(leg * self._steps, (leg + 1) * self._steps):
+                if (crowd := batch.states[index]["crowd"])["count"]:
+                    _walk(batch, index, self._steps * self.dt)
+                    self.engine.move_people(index, people_solids(crowd))
+            for step in range(substep * self._steps, (substep + 1) * self._steps):
                 active = self._step_physics(active, step * self.dt) if active else active
             active = [index for index in active if not self._follow(index, touching=False)]
         for index in moving:
             self._sense(index)
         return _finish(batch, 0, self.count)
-
-    def _prepare(self, index: int) -> None:
-        """Bring one robot's surroundings up to date for the next leg of a step."""
-        crowd = self.batch.states[index]["crowd"]
-        if crowd["count"]:
-            _walk(self.batch, index, self._steps * self.dt)
-            self.engine.move_people(index, people_solids(crowd))
 
     def _step_physics(self, active: list[int], elapsed: float) -> list[int]:
         """Advance by `dt`, and return the robots that still touch nothing."""
@@ -144,7 +138,7 @@ class LeggedSimulator(Simulator):
         self.fallen[index] = fallen = _follow(self.batch, index, self.engine.states, height, touching)
         return fallen
 
-    def _furnish(self, index: int) -> None:
+    def _load_surroundings(self, index: int) -> None:
         state, terrain = self.batch.states[index], self.episodes[index].terrain
         slot, anchor = int(state["slot"]), state["pose"].item()[:2]
         if slot not in self._all_solids or self._all_solids[slot][0] is not terrain:
@@ -152,15 +146,15 @@ class LeggedSimulator(Simulator):
         solids = self._all_solids[slot][1]
         solids = solids[distances_to(solids, *anchor) < self.robot.max_range + ROAMING]
         heights = ray_heights(solids, self.robot.height, self.robot.sensor_height)
-        self._furnished[index] = anchor, solids, np.array([(0, 0, height) for height in heights])
-        self.engine.furnish(index, solids, people_solids(state["crowd"]))
+        self._surroundings[index] = anchor, solids, np.array([(0, 0, height) for height in heights])
+        self.engine.set_obstacles(index, solids, people_solids(state["crowd"]))
 
     def _sense(self, index: int) -> None:
         x, y, yaw = self.batch.states["pose"][index].item()
-        if math.dist((x, y), self._furnished[index][0]) > ROAMING:
-            self._furnish(index)
+        if math.dist((x, y), self._surroundings[index][0]) > ROAMING:
+            self._load_surroundings(index)
         directions = aim_rays(self.solids(index), x, y, yaw, self.robot.height, self.settings.beams)
         hits = self.engine.cast(
-            index, self._furnished[index][2] + (x, y, 0), directions, self.robot.max_range
+            index, self._surroundings[index][2] + (x, y, 0), directions, self.robot.max_range
         )
         gather_ranges(hits, self.robot.max_range, self.batch.seen[index])

@@ -6,23 +6,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossnav.kernels.geometry import clip, rotate
-from crossnav.kernels.jit import Record, allocating_kernel, inline, kernel
+from crossnav.kernels.jit import allocating_kernel, inline, kernel
+from crossnav.kernels.records import Record
 from crossnav.perception.sectors import sector_at
 from crossnav.worlds.people import RADIUS
 from crossnav.worlds.terrain import Terrain, solids_met
 from crossnav.worlds.world import FULL_HEIGHT, Floorplan
 
-SOLID = np.dtype([("centre", float, 3), ("half_size", float, 3), ("yaw", float), ("round", bool)], align=True)
-"""An upright box or, if `round`, a cylinder whose radius is its half size in x and in y."""
 PERSON_HEIGHT = 1.7
 _INSET = 5e-4
 """A ray aims this far inside a corner, so that rounding cannot make it miss."""
 
 
+class Solid(Record):
+    """An upright box or, if `round`, a cylinder whose radius is its half size in x and in y."""
+
+    centre = half_size = np.zeros(3)
+    yaw = 0.0
+    round = False
+
+
 def _solids(
     x: np.ndarray, y: np.ndarray, half_x: ArrayLike, half_y: ArrayLike, bottom: ArrayLike, top: ArrayLike
 ) -> np.ndarray:
-    solids = np.zeros(len(x), SOLID)
+    solids = Solid.array(len(x))
     centre, half_size = solids["centre"].T, solids["half_size"].T
     centre[0], centre[1], centre[2] = x, y, np.add(top, bottom) / 2
     half_size[0], half_size[1], half_size[2] = half_x, half_y, np.subtract(top, bottom) / 2
@@ -37,7 +44,7 @@ def solids_of(terrain: Terrain) -> np.ndarray:
     cylinders = _solids(*(posts[name] for name in ("x", "y", "radius", "radius", "bottom", "top")))
     upright["yaw"], cylinders["round"] = boxes["yaw"], True
     walls = [] if world.floorplan is None else [_floorplan_solids(world.floorplan)]
-    solids = np.concatenate([upright, cylinders, *walls], dtype=SOLID)
+    solids = np.concatenate([upright, cylinders, *walls], dtype=Solid.dtype)
     solids["centre"][:, :2] -= terrain.corner
     return solids
 
@@ -94,7 +101,7 @@ def ray_heights(solids: np.ndarray, body_height: float, sensor_height: float) ->
 
 
 @inline
-def _offset_to(solid: Record, x: float, y: float, inset: float) -> tuple[float, float]:
+def _offset_to(solid: Solid, x: float, y: float, inset: float) -> tuple[float, float]:
     """From (x, y) to a solid's nearest point, seen from above."""
     dx, dy = solid.centre[0] - x, solid.centre[1] - y
     along, across = max(solid.half_size[0] - inset, 0), max(solid.half_size[1] - inset, 0)

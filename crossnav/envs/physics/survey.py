@@ -12,7 +12,7 @@ import numpy as np
 from crossnav.envs.physics.engine import LONGEST_STEP, open_engine
 from crossnav.envs.physics.locomotion import Locomotion, has_fallen, planar_motion
 from crossnav.envs.physics.quadrupeds import Quadruped, quadruped_for, read_spec
-from crossnav.envs.physics.solids import SOLID
+from crossnav.envs.physics.solids import Solid
 from crossnav.envs.physics.trot import Trot
 from crossnav.errors import CrossnavError, require_integer, require_number
 from crossnav.robot.descriptor import Descriptor
@@ -26,7 +26,7 @@ HOLDS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.2)
 
 
 class Walk(NamedTuple):
-    """Robots that walk side by side: (samples, robots) LEGGED_STATE, and the twist commanded from each on."""
+    """Robots that walk side by side: (samples, robots) `LeggedState`, and the twist asked from each on."""
 
     states: np.ndarray
     commands: np.ndarray
@@ -34,9 +34,8 @@ class Walk(NamedTuple):
     def recording(self) -> Recording:
         """One robot after another, a minute apart."""
         samples, robots = self.states.shape
-        times = (
-            np.arange(samples) * SAMPLE_TIME + np.arange(robots)[:, None] * (samples * SAMPLE_TIME + 60)
-        ).ravel()
+        starts = np.arange(robots)[:, None] * (samples * SAMPLE_TIME + 60)
+        times = (np.arange(samples) * SAMPLE_TIME + starts).ravel()
         twists = planar_motion(self.states.T.ravel())[1]
         return Recording(times, self.commands.swapaxes(0, 1).reshape(-1, 3), times, twists)
 
@@ -59,13 +58,13 @@ def walk(
     make_locomotion: Callable[[Quadruped, int], Locomotion] = Trot,
 ) -> Walk:
     """Give each robot its (samples, robots, 3) commands. A fall is an error."""
-    quadruped, count, nothing = quadruped_for(robot), commands.shape[1], np.empty(0, SOLID)
+    quadruped, count, nothing = quadruped_for(robot), commands.shape[1], Solid.array(0)
     locomotion, everyone, states = make_locomotion(quadruped, count), list(range(count)), []
     if isinstance(locomotion, Trot):
         locomotion.require_speeds(robot)
     with closing(open_engine(backend, quadruped, count, LONGEST_STEP)) as engine:
         for index in everyone:
-            engine.furnish(index, nothing, nothing)
+            engine.set_obstacles(index, nothing, nothing)
             engine.place(index, quadruped.standing_at(0, 0, 0))
             locomotion.reset(index)
         for twists in commands:
@@ -79,7 +78,7 @@ def walk(
 
 def swept_extents(quadruped: Quadruped, states: np.ndarray) -> np.ndarray:
     """(n, 5): how far the model's collision shapes reach ahead, behind, left, right and up in each state."""
-    model, yaws = read_spec(quadruped.name).compile(), planar_motion(states)[0][:, 2]
+    model, yaws = read_spec(quadruped.name).compile(), planar_motion(states)[0]
     data, centres, axes = mujoco.MjData(model), [], []
     for state in states:
         data.qpos = np.r_[0, 0, state["position"][2], state["orientation"], state["joint_angles"]]
@@ -92,18 +91,12 @@ def swept_extents(quadruped: Quadruped, states: np.ndarray) -> np.ndarray:
     )
     local = np.abs(np.einsum("win,ngij->nwgj", ways, axes))
     radius, half_length, kind = model.geom_size[:, 0], model.geom_size[:, 1], mujoco.mjtGeom
-    reach = np.select(
-        [
-            model.geom_type == int(shape)
-            for shape in (kind.mjGEOM_BOX, kind.mjGEOM_CAPSULE, kind.mjGEOM_CYLINDER)
-        ],
-        [
-            (local * model.geom_size).sum(-1),
-            radius + half_length * local[..., 2],
-            radius * np.hypot(local[..., 0], local[..., 1]) + half_length * local[..., 2],
-        ],
-        radius,
-    )
+    by_shape = {
+        kind.mjGEOM_BOX: (local * model.geom_size).sum(-1),
+        kind.mjGEOM_CAPSULE: radius + half_length * local[..., 2],
+        kind.mjGEOM_CYLINDER: radius * np.hypot(local[..., 0], local[..., 1]) + half_length * local[..., 2],
+    }
+    reach = np.select([model.geom_type == int(shape) for shape in by_shape], list(by_shape.values()), radius)
     return (np.einsum("win,ngi->nwg", ways, centres) + reach).max(-1)
 
 

@@ -20,12 +20,14 @@ from crossnav.envs.physics.legs import (
     transposed_times,
     turned,
     vector,
+    weighted,
 )
-from crossnav.envs.physics.locomotion import LEGGED_STATE
+from crossnav.envs.physics.locomotion import LeggedState
 from crossnav.envs.physics.quadrupeds import Build, Quadruped
 from crossnav.errors import CrossnavError
 from crossnav.kernels.geometry import clip
-from crossnav.kernels.jit import Precompiled, Record, kernel
+from crossnav.kernels.jit import Precompiled, kernel
+from crossnav.kernels.records import Record
 from crossnav.robot.descriptor import Descriptor
 
 GRAVITY = 9.81
@@ -34,13 +36,15 @@ DRIFT_MEMORY = 0.5
 RESTING_SPEED = 0.05
 SWING_DAMPING = 0.8
 
-_MEMORY = np.dtype(
-    [("cycle", float), ("rested", float), ("limits", float, 4)]
-    + [(name, float, 3) for name in ("twist", "acceleration", "drift")]
-    + [(name, float, (4, 3)) for name in ("lift_offs", "arms", "forces", "pulls")]
-)
-"""`twist` is the reference. `lift_offs` are in the world's frame, and all else in the level frame that turns
-with the base."""
+
+class _GaitState(Record):
+    """`twist` is the reference. `lift_offs` are in the world's frame, and all else in the level frame that
+    turns with the base."""
+
+    cycle = rested = 0.0
+    limits = np.zeros(4)
+    twist = acceleration = drift = np.zeros(3)
+    lift_offs = arms = forces = pulls = np.zeros((4, 3))
 
 
 class _Base(NamedTuple):
@@ -55,7 +59,7 @@ class Trot:
 
     def __init__(self, quadruped: Quadruped, count: int) -> None:
         self.name, self.build, self.gait = quadruped.name, quadruped.build, GAITS[quadruped.name]
-        self._memories = np.zeros(count, _MEMORY)
+        self._memories = _GaitState.array(count)
 
     def require_speeds(self, robot: Descriptor) -> None:
         """Refuse a robot that would command more than the gait can do."""
@@ -72,16 +76,16 @@ class Trot:
         self._memories["rested"][index] = self.gait.period
 
     def torques(self, states: np.ndarray, twists: np.ndarray, dt: float) -> np.ndarray:
-        torques = np.empty((len(self._memories), 12))
+        torques = np.empty((count := len(self._memories), 12))
         states, twists = np.ascontiguousarray(states), np.ascontiguousarray(twists, float)
-        if (states.dtype, states.shape, twists.shape) != (LEGGED_STATE, (len(torques),), (len(torques), 3)):
-            raise CrossnavError(f"this trot is for {len(torques)} robots; give each a state and a twist.")
+        if (states.dtype, states.shape, twists.shape) != (LeggedState.dtype, (count,), (count, 3)):
+            raise CrossnavError(f"this trot is for {count} robots; give each a state and a twist.")
         _trot_all(self.build, self.gait, self._memories, states, twists, float(dt), torques)
         return torques
 
 
 @kernel
-def _swing_progress(gait: Gait, memory: Record, leg: int) -> float:
+def _swing_progress(gait: Gait, memory: _GaitState, leg: int) -> float:
     """From 0 to 1 through a leg's swing; negative while it stands. Diagonal legs move together."""
     phase = (memory.cycle + (0.5 if leg in (0, 3) else 0.0)) % 1.0
     return (phase - gait.duty) / (1 - gait.duty)
@@ -95,7 +99,7 @@ def _ramped(gait: Gait, twist: Vector, command: Vector, time: float) -> Vector:
 
 
 @kernel
-def _follow_command(gait: Gait, memory: Record, base: _Base, command: Vector, dt: float) -> None:
+def _follow_command(gait: Gait, memory: _GaitState, base: _Base, command: Vector, dt: float) -> None:
     """Ramp the reference twist, and advance the gait unless the robot has come to rest on four feet."""
     before = vector(memory.twist)
     vx, vy, yaw_rate = twist = _ramped(gait, before, command, dt)
@@ -109,31 +113,26 @@ def _follow_command(gait: Gait, memory: Record, base: _Base, command: Vector, dt
 
 @kernel
 def _wanted_wrench(
-    build: Build, gait: Gait, memory: Record, state: Record, base: _Base, dt: float
+    build: Build, gait: Gait, memory: _GaitState, state: LeggedState, base: _Base, dt: float
 ) -> tuple[Vector, Vector]:
     """The force and moment that keep the base level, at its height and on the reference twist."""
     spin, drift, most = vector(state.angular_velocity), vector(memory.drift), gait.max_correction
     error = add(vector(memory.twist), (base.velocity[0], base.velocity[1], spin[2]), -1.0)
     drift = add(turned(drift, -spin[2] * dt), add(error, drift, -1 / DRIFT_MEMORY), dt)
     store(memory.drift, drift)
-    gains = gait.speed_gains
-    x, y, yaw = add((gains[0] * error[0], gains[1] * error[1], gains[2] * error[2]), drift, gait.drift_gain)
+    x, y, yaw = add(weighted(gait.speed_gains, error), drift, gait.drift_gain)
     x, y, yaw = add(vector(memory.acceleration), (clip(x, -most, most), clip(y, -most, most), yaw))
     stiffness, damping = gait.level_frequency**2, 2 * gait.level_damping * gait.level_frequency
     z = GRAVITY + stiffness * (build.height - state.position[2]) - damping * base.velocity[2]
-    roll, pitch = (
-        -stiffness * base.axes[1][2] - damping * spin[0],
-        stiffness * base.axes[0][2] - damping * spin[1],
-    )
-    return scaled((x, y, z), build.mass), (
-        build.inertia[0] * roll,
-        build.inertia[1] * pitch,
-        build.inertia[2] * yaw,
-    )
+    roll = -stiffness * base.axes[1][2] - damping * spin[0]
+    pitch = stiffness * base.axes[0][2] - damping * spin[1]
+    return scaled((x, y, z), build.mass), weighted(vector(build.inertia), (roll, pitch, yaw))
 
 
 @kernel
-def _plan_stance(build: Build, gait: Gait, memory: Record, state: Record, base: _Base, dt: float) -> None:
+def _plan_stance(
+    build: Build, gait: Gait, memory: _GaitState, state: LeggedState, base: _Base, dt: float
+) -> None:
     """Choose the ground's forces on the feet."""
     force, moment = _wanted_wrench(build, gait, memory, state, base, dt)
     for leg in range(4):
@@ -148,7 +147,7 @@ def _plan_stance(build: Build, gait: Gait, memory: Record, state: Record, base: 
 
 @kernel
 def _foothold(
-    build: Build, gait: Gait, memory: Record, base: _Base, command: Vector, leg: int, wait: float
+    build: Build, gait: Gait, memory: _GaitState, base: _Base, command: Vector, leg: int, wait: float
 ) -> Vector:
     """Where a foot should land in `wait` seconds, from the base: Raibert's rule, on the coming reference."""
     now, stance = vector(memory.twist), gait.duty * gait.period
@@ -183,7 +182,7 @@ def _swing_pull(
 
 @kernel
 def _leg_torques(
-    build: Build, gait: Gait, memory: Record, state: Record, base: _Base, command: Vector, leg: int
+    build: Build, gait: Gait, memory: _GaitState, state: LeggedState, base: _Base, command: Vector, leg: int
 ) -> Vector:
     offset, jacobian = foot_and_jacobian(build, leg, state.joint_angles)
     relative = add(
@@ -193,15 +192,13 @@ def _leg_torques(
     velocity = add(vector(state.velocity), times(base.axes, relative))
     progress = _swing_progress(gait, memory, leg)
     if progress < 0:
-        force = add(
-            scaled(velocity, -gait.grip * gait.foot_mass), turned(vector(memory.forces[leg]), base.yaw), -1.0
-        )
+        ground = turned(vector(memory.forces[leg]), base.yaw)
+        force = add(scaled(velocity, -gait.grip * gait.foot_mass), ground, -1.0)
         store(memory.lift_offs[leg], foot)
         memory.pulls[leg] = 0
     else:
-        x, y, _ = _foothold(
-            build, gait, memory, base, command, leg, (1 - progress) * (1 - gait.duty) * gait.period
-        )
+        wait = (1 - progress) * (1 - gait.duty) * gait.period
+        x, y, _ = _foothold(build, gait, memory, base, command, leg, wait)
         end = (state.position[0] + x, state.position[1] + y, build.foot_radius - gait.press)
         force = _swing_pull(gait, vector(memory.lift_offs[leg]), end, progress, foot, velocity)
         store(memory.pulls[leg], turned(force, -base.yaw))

@@ -3,11 +3,12 @@
 import dataclasses
 import typing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import tyro
 
 from crossnav.algorithms.config import PRESETS, Config, read_settings
+from crossnav.cli.options import given
 from crossnav.policies.network import Architecture
 
 
@@ -22,20 +23,16 @@ def _option(name: str, kind: Any) -> tuple[str, Any, None]:
     return name, Annotated[str | None, option], None
 
 
-if TYPE_CHECKING:
-    Overrides = Any
-else:
-    _KINDS = typing.get_type_hints(Config) | typing.get_type_hints(Architecture)
-    _HELP = [source.__doc__.partition("Attributes:\n")[2].rstrip() for source in (Config, Architecture)]
-    Overrides = dataclasses.make_dataclass(
-        "Overrides",
-        [_option(name, _KINDS[name]) for name in Config().to_dict()],
-        namespace={"__doc__": "Settings.\n\nAttributes:\n" + "\n".join(_HELP), "__module__": __name__},
-    )
+_KINDS = typing.get_type_hints(Config) | typing.get_type_hints(Architecture)
+_HELP = [str(source.__doc__).partition("Attributes:\n")[2].rstrip() for source in (Config, Architecture)]
+Overrides: Any = dataclasses.make_dataclass(
+    "Overrides",
+    [_option(name, _KINDS[name]) for name in Config().to_dict()],
+    namespace={"__doc__": "Settings.\n\nAttributes:\n" + "\n".join(_HELP), "__module__": __name__},
+)
 
 
 def configured(preset: str | None, file: Path | None, overrides: Any, stored: Config | None) -> Config:
     """The preset, or else a resumed run's configuration, changed by a file and then by options."""
     base = PRESETS[preset] if preset else stored or Config()
-    given = {name: value for name, value in vars(overrides).items() if value is not None}
-    return base.updated((read_settings(file) if file else {}) | given)
+    return base.updated((read_settings(file) if file else {}) | given(overrides))
