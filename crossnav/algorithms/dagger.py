@@ -73,8 +73,7 @@ class ParallelDAgger(dagger.DAggerTrainer):
         def collect(on_episodes: OnEpisodes) -> None:
             size = 0
             with atomic_file(self._set_file(number)) as file:
-                results: Iterable[Samples] = self._workers.map(self._collect, jobs)
-                for job, samples in zip(jobs, results, strict=True):
+                for job, samples in zip(jobs, self._workers.map(self._collect, jobs), strict=True):
                     if self._abandoned.is_set():
                         raise InterruptedError
                     for part in samples:

@@ -91,7 +91,8 @@ def study(
         try_teacher(config, config.teacher)
         write_atomically(folder / STUDY_FILE, json.dumps(plan, indent=2).encode() + b"\n")
         with open_workers(count=_runs_at_once(config) if workers is None else workers) as pool:
-            done = pool.map(partial(_train, device), jobs)
+            train = partial(distill, resume=True, workers=1, device=device, progress=False)
+            done = pool.map(lambda job: train(*job), jobs)
             for _ in tqdm(done, "trainings", len(jobs), disable=None if progress else True, smoothing=0):
                 pass
         policies[THROTTLED] = [f"teacher:{throttle}"]
@@ -106,10 +107,6 @@ def study(
 def _runs_at_once(config: Config) -> int:
     fitting = psutil.virtual_memory().available / 1e9 / (config.memory + _GIGABYTES_BESIDE_BUFFER)
     return max(min(loky.cpu_count(), int(fitting)), 1)
-
-
-def _train(device: str, job: tuple[Path, Config]) -> None:
-    distill(*job, resume=True, workers=1, device=device, progress=False)
 
 
 def _evaluate(folder: Path, policies: Any, episodes: int, pool: Workers, progress: bool) -> Findings:

@@ -7,6 +7,7 @@ import numpy as np
 import tyro
 
 from crossnav.deploy.replay.bags import read_twists
+from crossnav.envs.physics import require_backend
 from crossnav.errors import CrossnavError
 from crossnav.outputs import require_new
 from crossnav.robot.descriptor import Descriptor
@@ -43,21 +44,15 @@ def run(
     elif cmd_vel or odom:
         raise CrossnavError("--cmd-vel and --odom name topics of a bag; give --bag too.")
     else:
-        fit = _fit_walk(declared, backend, seconds, seed)
+        require_backend(backend)
+        from crossnav.envs.physics.survey import random_commands, walk, with_swept_envelope
+
+        walked = walk(declared, random_commands(declared, seconds, seed), backend)
+        fit = fit_dynamics(with_swept_envelope(declared, walked), walked.recording())
     print(_summary(fit))
     if out is not None:
         out.parent.mkdir(parents=True, exist_ok=True)
         fit.robot.save(out)
-
-
-def _fit_walk(robot: Descriptor, backend: str, seconds: float, seed: int) -> Fit:
-    from crossnav.envs.physics import require_backend
-
-    require_backend(backend)
-    from crossnav.envs.physics.survey import random_commands, walk, with_swept_envelope
-
-    walked = walk(robot, random_commands(robot, seconds, seed), backend)
-    return fit_dynamics(with_swept_envelope(robot, walked), walked.recording())
 
 
 def _summary(fit: Fit) -> str:

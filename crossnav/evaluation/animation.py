@@ -27,6 +27,8 @@ _PIXEL_BUDGET = 100_000_000
 _LAST_FRAME_SECONDS = 1.5
 _COLOURS = (BODY, (13, 148, 136), (202, 120, 4), (124, 58, 237), (71, 85, 105), (2, 132, 199))
 _GAP = 6
+_Film = tuple[list[Image.Image], int]
+"""Frames and their stride: they are that many times FRAME_SECONDS apart, but for the last."""
 
 
 class Ending(NamedTuple):
@@ -92,13 +94,6 @@ def _ending(rollout: Rollout) -> Ending:
     return Ending(rollout.outcome(0), float(report["time"]), pose, rollout.errors.get(0, ""))
 
 
-class _Film(NamedTuple):
-    """Frames that are `stride` times FRAME_SECONDS apart, and then the last."""
-
-    frames: list[Image.Image]
-    stride: int
-
-
 def _film(rollout: Rollout, shot: Callable[[], Image.Image], most_frames: int) -> _Film:
     frames: list[Image.Image] = []
     stride, rate = 1, rollout.simulator.settings.control_hz
@@ -109,7 +104,7 @@ def _film(rollout: Rollout, shot: Callable[[], Image.Image], most_frames: int) -
         if len(frames) > most_frames:
             frames, stride = frames[::2], 2 * stride
         rollout.step()
-    return _Film([*frames, shot()], stride)
+    return [*frames, shot()], stride
 
 
 def _shot(rollout: Rollout, painter: EpisodePainter, gif: Gif, name: str) -> Image.Image:
@@ -127,8 +122,8 @@ def _shot(rollout: Rollout, painter: EpisodePainter, gif: Gif, name: str) -> Ima
 
 def _tiled(films: list[_Film]) -> Iterator[Image.Image]:
     """Every film's panel in one frame, at the coarsest stride. A film that has ended stands still."""
-    stride, (width, height) = max(film.stride for film in films), films[0].frames[0].size
-    reels = [[*film.frames[: -1 : stride // film.stride], film.frames[-1]] for film in films]
+    stride, (width, height) = max(own for _, own in films), films[0][0][0].size
+    reels = [[*frames[: -1 : stride // own], frames[-1]] for frames, own in films]
     rows = math.ceil(len(reels) / 4)
     columns = math.ceil(len(reels) / rows)
     for moment in range(max(map(len, reels))):

@@ -115,9 +115,8 @@ def _levels(name: str, values: Any) -> list[Any]:
 
 def _seeds(scene: Scene, episodes: int | None, seeds: Any) -> Sequence[int]:
     if isinstance(seeds, Iterable):
-        given = [
-            require_integer("seed", seed, 0, MAX_SEED) for seed in itertools.islice(seeds, MAX_EPISODES + 1)
-        ]
+        listed = itertools.islice(seeds, MAX_EPISODES + 1)
+        given = [require_integer("seed", seed, 0, MAX_SEED) for seed in listed]
         if episodes is not None or not given:
             raise CrossnavError("seeds lists the episodes; give at least one, and leave episodes out.")
         return list(dict.fromkeys(given))

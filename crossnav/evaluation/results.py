@@ -81,11 +81,9 @@ def _summary(stored: dict[str, Any]) -> Summary:
     def estimates(values: dict[str, Any]) -> dict[str, Estimate]:
         return {name: Estimate(**value) for name, value in values.items()}
 
-    summary = Summary(**stored)
-    summary.metrics = estimates(stored["metrics"])
-    summary.versus = {name: estimates(values) for name, values in stored["versus"].items()}
-    summary.runs = {name: [Measures(**one) for one in run] for name, run in stored["runs"].items()}
-    return summary
+    versus = {name: estimates(values) for name, values in stored.pop("versus").items()}
+    runs = {name: [Measures(**one) for one in run] for name, run in stored.pop("runs").items()}
+    return Summary(metrics=estimates(stored.pop("metrics")), versus=versus, runs=runs, **stored)
 
 
 def _plain(value: Any) -> Any:
@@ -93,8 +91,7 @@ def _plain(value: Any) -> Any:
         return vars(value).copy()
     if isinstance(value, Estimate):
         return value._asdict()
-    if isinstance(value, Summary):
-        return _plain(vars(value))
+    value = vars(value) if isinstance(value, Summary) else value
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list) else value

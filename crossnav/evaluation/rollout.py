@@ -67,9 +67,8 @@ class Rollout:
         if self.is_shielded:
             # A shield's promise holds only if it knows the true rate and delay.
             delay = policy.delay if isinstance(policy, Shielded) else DEFAULT_DELAY
-            policy = Shielded(
-                _bare(policy), simulator.settings.control_hz, max(simulator.settings.delay, delay)
-            )
+            settings = simulator.settings
+            policy = Shielded(_bare(policy), settings.control_hz, max(settings.delay, delay))
         self._policy = policy
         self.steps = 0
         self.unfit: dict[int, str] = {}
@@ -81,7 +80,8 @@ class Rollout:
         self._actions = np.zeros((len(seeds), *simulator.action_space.shape), simulator.action_space.dtype)
         for row, seed in enumerate(seeds):
             self._begin(row, seed, options)
-        self.rows = np.array([row for row in range(len(seeds)) if row not in self.unfit | self.errors], int)
+        self.rows = np.arange(len(seeds))
+        self._drop(np.isin(self.rows, [*self.unfit, *self.errors]))
 
     def step(self) -> None:
         """Decide and advance. An episode that ends, or in which the policy fails, leaves `rows`."""
@@ -107,14 +107,12 @@ class Rollout:
         return "success" if report["is_success"] else "collision" if report["collided"] else "timeout"
 
     def _begin(self, row: int, seed: int, options: dict[str, Any] | None) -> None:
-        scene = self.simulator.scene
-        if scene.size:
+        if (scene := self.simulator.scene).size:
             scene.world(seed % scene.size)  # A broken file is no reason to skip an episode.
         try:
             self.simulator.reset(row, seed, options)
         except CrossnavError as error:
             self.unfit[row] = str(error)
-            self.simulator.pause(row)
             return
         if self._alone:
             random.seed(seed)
@@ -126,7 +124,6 @@ class Rollout:
                     bare.reset(seed)
             except (Exception, SystemExit) as error:
                 self.errors[row] = describe_error(error)
-                self.simulator.pause(row)
 
     def _predict(self, observations: Observation, state: Any) -> tuple[np.ndarray, Any]:
         count = len(observations["goal"])

@@ -63,13 +63,9 @@ def _table(summaries: list[Summary]) -> Table:
     for heading in [*(METRICS[name].heading for name in names), "latency us\np50/p95/p99.9"]:
         table.add_column(heading, justify="right")
     for summary in summaries:
-        cells = [_cell(name, summary.metrics.get(name)) for name in names]
+        texts = {name: METRICS[name].text(one.value) for name, one in summary.metrics.items()}
+        if texts:
+            texts["success"] = interval_text("success", summary.metrics["success"])
         latency = "/".join(f"{value:.0f}" for value in summary.latency_us.values())
-        table.add_row(Text(summary.policy), *cells, latency or "-")
+        table.add_row(Text(summary.policy), *(texts.get(name, "-") for name in names), latency or "-")
     return table
-
-
-def _cell(name: str, estimate: Estimate | None) -> str:
-    if estimate is None:
-        return "-"
-    return interval_text(name, estimate) if name == "success" else METRICS[name].text(estimate.value)

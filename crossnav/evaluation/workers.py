@@ -51,14 +51,18 @@ class _NotPortable(Exception):
     """A function does not unpickle in another process."""
 
 
+def _portably(convert: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return convert(value)
+    except Exception as error:
+        raise _NotPortable(repr(error)) from error
+
+
 def _run(token: str, packed: bytes, job: Any) -> Any:
     """Run a job in a worker. The function is unpacked once, so what it caches serves its later jobs."""
     if token not in _unpacked:
         _unpacked.clear()
-        try:
-            _unpacked[token] = pickle.loads(packed)
-        except Exception as error:
-            raise _NotPortable(repr(error)) from error
+        _unpacked[token] = _portably(pickle.loads, packed)
     return _unpacked[token](job)
 
 
@@ -79,13 +83,6 @@ def give_way_to(parent: int) -> None:
     """In a local worker, take only the processor time that its parent leaves. Elsewhere, do nothing."""
     if os.name == "posix" and os.getppid() == parent:
         os.setpriority(os.PRIO_PROCESS, 0, min(os.getpriority(os.PRIO_PROCESS, parent) + _NICENESS, 19))
-
-
-def _pack(function: Callable[..., Any]) -> bytes:
-    try:
-        return cloudpickle.dumps(function)
-    except Exception as error:
-        raise _NotPortable(repr(error)) from error
 
 
 class Workers:
@@ -112,9 +109,12 @@ class Workers:
             yield result
         try:
             if waiting:
-                yield from self._spread(_pack(function), waiting)
+                yield from self._spread(_portably(cloudpickle.dumps, function), waiting)
         except _NotPortable as error:
-            self._note_staying(error)
+            if isinstance(
+                self, RayWorkers
+            ):  # Staying costs only time, which matters to those with a cluster.
+                warnings.warn(f"the job cannot be sent to Ray ({error}), so it runs here.", stacklevel=2)
             yield from map(function, waiting)
 
     def close(self) -> None:
@@ -152,9 +152,6 @@ class Workers:
             waiting.popleft()
             deaths = 0
             yield result
-
-    def _note_staying(self, error: Exception) -> None:
-        """Staying in this process only costs time, which matters to those who asked for a cluster."""
 
 
 class RayWorkers(Workers):
@@ -198,9 +195,6 @@ class RayWorkers(Workers):
                 raise CrossnavError(f"Ray lost a job ({type(error).__name__}); check its nodes.") from error
             waiting.popleft()
             yield result
-
-    def _note_staying(self, error: Exception) -> None:
-        warnings.warn(f"the job cannot be sent to Ray ({error}), so it runs in this process.", stacklevel=2)
 
 
 def _knock(address: str) -> None:

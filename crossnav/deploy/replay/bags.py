@@ -3,7 +3,7 @@
 import os
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -92,10 +92,8 @@ def open_bag(path: str | os.PathLike) -> Iterator[Bag]:
         # Bags from Humble and before hold no message definitions.
         reader = AnyReader(files, default_typestore=get_typestore(Stores.ROS2_HUMBLE))
         reader.open()
-    try:
+    with closing(reader):
         yield Bag(path, reader)
-    finally:
-        reader.close()
 
 
 def read_twists(path: str | os.PathLike, cmd_vel: str | None = None, odom: str | None = None) -> Recording:
@@ -107,11 +105,7 @@ def read_twists(path: str | os.PathLike, cmd_vel: str | None = None, odom: str |
             raise bag.lacks("Odometry" if commanded else "Twist or TwistStamped")
         rows, odometer = {commanded: array("d"), measured: array("d")}, Odometer()
         for topic, time, message in bag.messages(commanded, measured):
-            twist = (
-                twist_of(message)
-                if topic == commanded
-                else odometer.add(message, stamp_of(message) or time).twist
-            )
-            rows[topic].extend((time, *twist))
+            fix = odometer.add(message, stamp_of(message) or time) if topic == measured else None
+            rows[topic].extend((time, *(fix.twist if fix else twist_of(message))))
     commands, twists = (np.reshape(values, (-1, 4)) for values in rows.values())
     return Recording(commands[:, 0], commands[:, 1:], twists[:, 0], twists[:, 1:])

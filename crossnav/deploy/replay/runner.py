@@ -71,8 +71,7 @@ def _into_the_open(ranges: np.ndarray) -> tuple[float, float]:
 
 def _run(navigator: Navigator, playback: Playback, table: TextIO, animation: Animation) -> dict[str, Any]:
     writer, latencies, start, interventions = csv.writer(table), array("f"), None, 0
-    statuses: Counter[str] = Counter()
-    faults: Counter[str] = Counter()
+    statuses, faults = Counter[str](), Counter[str]()
     writer.writerow(COLUMNS)
     for scan, goal, twist, now, pose, fault in tqdm(playback, unit="scan", leave=False, disable=None):
         start, latency = now if start is None else start, np.nan

@@ -10,7 +10,7 @@ import numpy as np
 
 from crossnav.envs.physics.engine import LONGEST_STEP
 from crossnav.envs.physics.locomotion import LeggedState
-from crossnav.envs.physics.mujoco_engine import robot_on_floor
+from crossnav.envs.physics.mujoco_engine import geom_of, robot_on_floor
 from crossnav.envs.physics.quadrupeds import Quadruped
 from crossnav.envs.physics.solids import Solid, distances_to
 from crossnav.errors import CrossnavError
@@ -80,9 +80,9 @@ class Camera:
         mujoco.mj_forward(self._model, self._data)
         x, y, _ = state["position"]
         self._viewpoint.lookat, self._viewpoint.azimuth = (x, y, 0.2), math.degrees(azimuth)
-        everything = mujoco.mjtCatBit.mjCAT_ALL
+        option, everything = mujoco.MjvOption(), mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
-            self._model, self._data, mujoco.MjvOption(), None, self._viewpoint, everything, self._scene
+            self._model, self._data, option, None, self._viewpoint, everything, self._scene
         )
         sphere, cylinder = mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CYLINDER
         self._add(cylinder, (0.3, 0.005, 0), (*route[-1], 0), _GOAL)
@@ -104,15 +104,11 @@ class Camera:
         self._gl.free()
 
     def _add_solid(self, solid: Solid) -> None:
-        (x, y, z), (half_x, half_y, half_z) = solid["centre"], solid["half_size"]
+        (x, y, z), half_z = solid["centre"], solid["half_size"][2]
         bottom, top = z - half_z, min(z + half_z, CUT_HEIGHT)
         if bottom < top:
-            centre, half_z = (x, y, (top + bottom) / 2), (top - bottom) / 2
-            if solid["round"]:
-                self._add(mujoco.mjtGeom.mjGEOM_CYLINDER, (half_x, half_z, 0), centre, _POST)
-            else:
-                colour = _OVERHEAD if bottom > 0.01 else _WALL
-                self._add(mujoco.mjtGeom.mjGEOM_BOX, (half_x, half_y, half_z), centre, colour, solid["yaw"])
+            colour = _POST if solid["round"] else _OVERHEAD if bottom > 0.01 else _WALL
+            self._add(*geom_of(solid, (top - bottom) / 2), (x, y, (top + bottom) / 2), colour, solid["yaw"])
 
     def _add(self, kind: int, size: tuple, centre: tuple, colour: tuple, yaw: float = 0.0) -> None:
         cos, sin = math.cos(yaw), math.sin(yaw)

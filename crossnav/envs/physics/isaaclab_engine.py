@@ -68,10 +68,8 @@ def _scene_config(name: str, count: int, folder: Path) -> InteractiveSceneCfg:
 
 
 def _transforms(solids: np.ndarray) -> np.ndarray:
-    zero = np.zeros(len(solids))
-    return np.column_stack(
-        [solids["centre"], zero, zero, np.sin(solids["yaw"] / 2), np.cos(solids["yaw"] / 2)]
-    )
+    zero, half_yaw = np.zeros(len(solids)), solids["yaw"] / 2
+    return np.column_stack([solids["centre"], zero, zero, np.sin(half_yaw), np.cos(half_yaw)])
 
 
 def _scales(solids: np.ndarray) -> np.ndarray:
@@ -141,15 +139,12 @@ class IsaacLabEngine:
         builder = newton.ModelBuilder()
         builder.begin_world()
         builder.add_shape_sphere(-1, xform=wp.transform(*_BURIED))  # A model with no shape cannot be cast at.
-        for is_round, pose, (x, y, z) in zip(
-            solids["round"], _transforms(solids), _scales(solids), strict=True
-        ):
-            if is_round:
-                builder.add_shape_cylinder(
-                    -1, xform=wp.transform(*pose), radius=x, half_height=y, cfg=_UNTOUCHABLE
-                )
+        for solid, pose, (x, y, z) in zip(solids, _transforms(solids), _scales(solids), strict=True):
+            placed = {"xform": wp.transform(*pose), "cfg": _UNTOUCHABLE}
+            if solid["round"]:
+                builder.add_shape_cylinder(-1, radius=x, half_height=y, **placed)
             else:
-                builder.add_shape_box(-1, xform=wp.transform(*pose), hx=x, hy=y, hz=z, cfg=_UNTOUCHABLE)
+                builder.add_shape_box(-1, hx=x, hy=y, hz=z, **placed)
         builder.end_world()
         self._ray_models[index] = builder.finalize(self._device)
         self._picked_at[index] = np.inf

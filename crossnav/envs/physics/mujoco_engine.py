@@ -5,6 +5,7 @@ from functools import cache
 
 import mujoco
 import numpy as np
+from mujoco import mjtGeom
 
 from crossnav.envs.physics.locomotion import CONTACT_IMPEDANCE, CONTACT_TIME, FLOOR_FRICTION, LeggedState
 from crossnav.envs.physics.quadrupeds import Quadruped, read_spec
@@ -25,7 +26,7 @@ def robot_on_floor(name: str, dt: float, meshes: bool = False) -> mujoco.MjSpec:
         geom.conaffinity, geom.margin = 0, 0
     spec.worldbody.add_geom(
         name="floor",
-        type=mujoco.mjtGeom.mjGEOM_PLANE,
+        type=mjtGeom.mjGEOM_PLANE,
         size=(0, 0, 1),
         group=_FLOOR_GROUP,
         contype=0,
@@ -40,16 +41,16 @@ def robot_on_floor(name: str, dt: float, meshes: bool = False) -> mujoco.MjSpec:
 _bare_floor = cache(robot_on_floor)
 
 
+def geom_of(solid: Solid, half_height: float) -> tuple[int, tuple[float, float, float]]:
+    """MuJoCo's type and size for a solid of this height."""
+    x, y, z = np.maximum((*solid["half_size"][:2], half_height), 1e-6)
+    return (mjtGeom.mjGEOM_CYLINDER, (x, z, z)) if solid["round"] else (mjtGeom.mjGEOM_BOX, (x, y, z))
+
+
 def _add_solid(body: mujoco.MjsBody, solid: Solid, centre: np.ndarray) -> None:
-    (half_x, half_y, half_z), half_yaw = solid["half_size"], solid["yaw"] / 2
-    body.add_geom(
-        type=mujoco.mjtGeom.mjGEOM_CYLINDER if solid["round"] else mujoco.mjtGeom.mjGEOM_BOX,
-        size=np.maximum((half_x, half_z, half_z) if solid["round"] else (half_x, half_y, half_z), 1e-6),
-        pos=centre,
-        quat=(math.cos(half_yaw), 0, 0, math.sin(half_yaw)),
-        group=OBSTACLE_GROUP,
-        contype=0,
-    )
+    kind, size = geom_of(solid, solid["half_size"][2])
+    turn = math.cos(solid["yaw"] / 2), 0, 0, math.sin(solid["yaw"] / 2)
+    body.add_geom(type=kind, size=size, pos=centre, quat=turn, group=OBSTACLE_GROUP, contype=0)
 
 
 class MujocoEngine:
