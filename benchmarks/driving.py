@@ -44,7 +44,7 @@ CORNERS = {
 
 
 class FeaturesAlone:
-    """The option whose cheapest sequel costs least: what the student's features give with no network."""
+    """The option whose cheapest continuation costs least: what the features give with no network."""
 
     action_space = action_space()
 

@@ -14,7 +14,8 @@ import tyro
 from crossnav import PRIMITIVES, Descriptor, load_policy
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
-from crossnav.envs.spaces import Observation, action_space
+from crossnav.envs.spaces import action_space
+from crossnav.perception.observation import Observation
 from crossnav.policies.adapters import take_rows
 from crossnav.policies.shielded import Shielded
 from crossnav.robot.coverage import sample_descriptor

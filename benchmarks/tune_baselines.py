@@ -1,7 +1,7 @@
 """Search DWA's or MPPI's parameters on training scenes: python benchmarks/tune_baselines.py dwa
 
 Needs the `cma` package. Each generation drives fresh episodes, the same for all of its candidates, so the
-search cannot fit any of them. It prints the mean of the search, which is what TUNED holds.
+search cannot fit any of them. It prints the mean of the search, which is what each weights class holds.
 """
 
 import json

@@ -17,7 +17,7 @@ from crossnav.algorithms.losses import DistillationLoss, Terms
 from crossnav.algorithms.optimizer import Muon, rate_at
 from crossnav.algorithms.perturbation import Perturbation
 from crossnav.algorithms.samples import Buffer, Targets, join_inputs, split_inputs, unpacked
-from crossnav.policies.features import encode
+from crossnav.policies.features import Encoder
 from crossnav.policies.film import FiLMPolicy
 
 LOG_INTERVAL = 100
@@ -30,6 +30,7 @@ class Batches(NamedTuple):
 
     buffer: Buffer
     config: Config
+    encoder: Encoder
     steps: range
     threads: int = 1
 
@@ -47,7 +48,8 @@ class Batches(NamedTuple):
         samples = self.buffer.draw(config.batch_size, rng)
         if rows := config.perturbed_rows:
             perturb = Perturbation(config.max_dropout, config.max_range_noise, config.max_spurious)
-            join_inputs(encode(perturb(unpacked(samples.observations[-rows:]), rng)), samples.inputs[-rows:])
+            perturbed = perturb(unpacked(samples.observations[-rows:]), rng)
+            join_inputs(self.encoder(perturbed), samples.inputs[-rows:])
         return {"obs": torch.from_numpy(samples.inputs), "acts": torch.from_numpy(samples.targets)}
 
 
@@ -114,7 +116,8 @@ class DistillationBC(bc.BC):
         """Make the next `train` that of this round."""
         self._steps = range(round_num * self.config.steps, (round_num + 1) * self.config.steps)
         threads = 1 if self._device.type == "cpu" else min(max((os.cpu_count() or 1) // 2, 1), 12)
-        self._demo_data_loader = Batches(buffer, self.config, self._steps, threads)  # type: ignore[assignment]
+        batches = Batches(buffer, self.config, self.network.encoder, self._steps, threads)
+        self._demo_data_loader = batches  # type: ignore[assignment]
 
     def train(self, *, on_batch_end: Callable[[], Any] | None = None, **_: Any) -> None:  # type: ignore[override]
         """Take the round's gradient steps."""

@@ -69,6 +69,7 @@ class ParallelDAgger(dagger.DAggerTrainer):
         """A function that collects and stores the next set, and reports the episodes done to its argument."""
         number, beta = len(self.sizes), self.beta_schedule(self.round_num)
         jobs = plan_collection(self.config, number, self.exported() if beta < 1 else None, beta)
+        jobs = [job._replace(encoder=self.card.encoder) for job in jobs]
 
         def collect(on_episodes: OnEpisodes) -> None:
             size = 0
@@ -123,7 +124,8 @@ class ParallelDAgger(dagger.DAggerTrainer):
                 state = json.loads(stored.metadata()["state"])
                 if state["version"] != FORMAT_VERSION:
                     raise CrossnavError(f"{self._state_file} comes from a newer crossnav; upgrade crossnav.")
-                Card.from_json(stored.metadata()["card"], self._state_file)
+                self.card = Card.from_json(stored.metadata()["card"], self._state_file)
+                self.bc_trainer.policy.use_encoder(self.card.encoder)  # type: ignore[operator]
                 for name, tensor in self._tensors().items():
                     tensor.copy_(stored.get_tensor(name))
             self.round_num, self.sizes, self.history = state["round"], state["sizes"], state["history"]

@@ -32,6 +32,7 @@ from crossnav.evaluation.results import Results
 from crossnav.evaluation.workers import Workers, open_workers
 from crossnav.files import read_stored
 from crossnav.outputs import claimed, require_same, write_atomically
+from crossnav.perception.observation import observation_space
 from crossnav.policies.card import ONNX_FILE
 from crossnav.policies.film import FiLMPolicy
 from crossnav.policies.loading import policy_name
@@ -155,7 +156,7 @@ def _new_policy(config: Config, with_init: bool) -> FiLMPolicy:
     if init and (other := load_network(init)[0].architecture) != architecture:
         raise CrossnavError(f"init has another architecture, {other}; use that one, or leave init out.")
     actions = spaces.action_space(architecture.head)
-    return FiLMPolicy(spaces.observation_space(), actions, architecture=architecture, init=init)
+    return FiLMPolicy(observation_space(), actions, architecture=architecture, init=init)
 
 
 def _train(trainer: ParallelDAgger, folder: Path, evaluate_on: Callable[..., Any], progress: bool) -> None:

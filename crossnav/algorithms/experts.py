@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError
+from crossnav.perception.observation import Observation, ObservationArrays
 from crossnav.policies.adapters import describe_error, take_rows
 from crossnav.policies.loading import action_mode_of, load_policy, policy_name
 from crossnav.robot.primitives import PRIMITIVES
-from crossnav.teachers.expert import Labels, as_rows
+from crossnav.teachers.expert import Labels
 from crossnav.teachers.targets import discrepancies, distinct_primitives
 
 _TIE_BREAK = 1e-6
@@ -18,7 +18,7 @@ _TIE_BREAK = 1e-6
 
 def labels_from_commands(observations: Observation, commands: np.ndarray) -> Labels:
     """D and k* for normalized twists, (n, 3)."""
-    rows, commands = as_rows(observations), np.clip(commands, -1, 1).astype(np.float32)
+    rows, commands = ObservationArrays.of(observations), np.clip(commands, -1, 1).astype(np.float32)
     discrepancy = discrepancies(rows.bodies, rows.twists, commands)
     order = discrepancy + _TIE_BREAK * np.square(PRIMITIVES - commands[:, None]).sum(2, dtype=float)
     return Labels(np.where(distinct_primitives(rows.bodies), order, np.inf).argmin(1), discrepancy)
@@ -56,11 +56,8 @@ class Labeller:
     def label(self, observations: Observation, episodes: np.ndarray | None = None) -> Labels:
         """`episodes` are the rows' indices, in rising order. Without them, each row begins an episode."""
         if episodes is None:
-            self._state, self._episodes, episodes = (
-                None,
-                np.empty(0, int),
-                np.arange(len(observations["goal"])),
-            )
+            self._state, self._episodes = None, np.empty(0, int)
+            episodes = np.arange(len(observations["goal"]))
         try:
             if self._expert is not None:
                 return self._expert.label(observations)

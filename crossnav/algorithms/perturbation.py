@@ -5,13 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.envs.faults import corrupt
-from crossnav.envs.spaces import Observation
+from crossnav.envs.state import RandomStream, RangeFaults
 from crossnav.kernels.jit import kernel
-from crossnav.teachers.expert import as_rows
+from crossnav.perception.observation import Observation, ObservationArrays
 
-_FAULTS = np.dtype([("dropout", float), ("range_noise", float), ("spurious", float), ("random", np.uint64)])
 _RARER_SHARE = 0.25
 """Noise and spurious returns each join the dropout in this share of scans."""
+
+
+class _Faults(RangeFaults, RandomStream):
+    """One scan's strengths, and its random numbers."""
 
 
 class Perturbation(NamedTuple):
@@ -23,8 +26,11 @@ class Perturbation(NamedTuple):
 
     def __call__(self, observations: Observation, rng: np.random.Generator) -> Observation:
         """A batch with fresh strengths and a fresh mask for every scan."""
-        ranges, bodies = np.array(observations["ranges"], np.float32), as_rows(observations).bodies
-        faults = np.empty(len(ranges), _FAULTS)
+        ranges, bodies = (
+            np.array(observations["ranges"], np.float32),
+            ObservationArrays.of(observations).bodies,
+        )
+        faults = _Faults.array(len(ranges))
         for name, greatest in self._asdict().items():
             present = name == "dropout" or rng.random(len(faults)) < _RARER_SHARE
             faults[name] = greatest * rng.random(len(faults)) * present

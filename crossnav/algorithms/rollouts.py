@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossnav.algorithms.experts import Labeller
-from crossnav.algorithms.samples import Samples, mirrored
+from crossnav.algorithms.samples import Samples, mirrored_labels
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
-from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.workers import give_way_to
-from crossnav.policies.features import encode
+from crossnav.perception.observation import Observation, mirrored
+from crossnav.policies.features import Encoder, load_encoder
 from crossnav.policies.student import Student
 from crossnav.robot.primitives import PRIMITIVES
 from crossnav.teachers.expert import Labels
@@ -35,6 +35,7 @@ class CollectionJob(NamedTuple):
         beta: The teacher's chance of driving at each step.
         states_per_episode: Longer episodes are thinned to about this many labelled states.
         mirror: Whether each state is also kept with left and right swapped.
+        encoder: That of the network in training. Default: a new one of the default form.
     """
 
     settings: Settings
@@ -44,6 +45,7 @@ class CollectionJob(NamedTuple):
     beta: float = 1.0
     states_per_episode: int = LONGEST_EPISODE
     mirror: bool = False
+    encoder: Encoder | None = None
 
 
 def collect_in_background(trainer: int, teacher: Any, job: CollectionJob) -> Samples:
@@ -71,8 +73,8 @@ def collect(teacher: Any, job: CollectionJob) -> Samples:
     observations = {key: np.concatenate([part[key] for part in seen]) for key in seen[0]}
     columns: list[Any] = [None if c[0] is None else np.concatenate(c) for c in zip(*verdicts, strict=True)]
     labels = Labels(*columns)
-    samples = Samples.of(observations, labels)
-    return Samples.joined([samples, Samples.of(*mirrored(observations, labels))]) if job.mirror else samples
+    sides = [(observations, labels), (mirrored(observations), mirrored_labels(labels))][: 1 + job.mirror]
+    return Samples.joined([Samples.of(*side, job.encoder or load_encoder()) for side in sides])
 
 
 def _drive(
@@ -84,7 +86,7 @@ def _drive(
 ) -> list[tuple[Observation, Labels]]:
     pace, kept = _Pace(simulator, job.states_per_episode), []
     twist_mode = job.settings.action_mode == "twist"
-    actions = simulator.batch.actions.copy() if twist_mode else simulator.batch.previous.copy()
+    actions = simulator.batch.actions.copy() if twist_mode else simulator.batch.observed.previous.copy()
     for step in range(LONGEST_EPISODE):
         running = np.flatnonzero(~simulator.batch.states["paused"])
         if not len(running):
@@ -99,7 +101,9 @@ def _drive(
             kept.append(_rows(observations, labels, wanted[asked]))
         if student and not taught.all():
             driven = running[~taught]
-            actions[driven] = student.actions(student.run(encode(simulator.observations(driven))))
+            actions[driven] = student.actions(
+                student.run(student.card.encoder(simulator.observations(driven)))
+            )
         simulator.step(actions)
         reports = simulator.batch.reports
         simulator.pause(reports["terminated"] | reports["truncated"] | pace.update())
@@ -120,7 +124,11 @@ class _Pace:
     """
 
     def __init__(self, simulator: Simulator, states_per_episode: int) -> None:
-        self._simulator, bodies, rate = simulator, simulator.batch.bodies, simulator.settings.control_hz
+        self._simulator, bodies, rate = (
+            simulator,
+            simulator.batch.observed.bodies,
+            simulator.settings.control_hz,
+        )
         speed, turning = np.maximum(bodies["max_vx"], 1e-3), np.maximum(bodies["max_yaw_rate"], 1e-3)
         steps = np.minimum(simulator.batch.states["progress"]["remaining"] / speed * rate, LONGEST_EPISODE)
         self.shares = self._usual = np.minimum(states_per_episode / np.maximum(steps, 1), 1)

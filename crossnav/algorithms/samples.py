@@ -5,29 +5,23 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
-from crossnav.envs.spaces import Observation
+from crossnav.perception.observation import KEYS, Observation, ObservationArrays
 from crossnav.perception.points import SECTORS
-from crossnav.perception.sectors import mirror_ranges
-from crossnav.policies.features import Features, encode, new_features
+from crossnav.policies.features import Encoder, Features, new_features
 from crossnav.robot.body import FIELDS
 from crossnav.robot.primitives import COUNT, MIRRORED
-from crossnav.teachers.expert import REGRET_WINDOW, Labels, as_rows
+from crossnav.teachers.expert import REGRET_WINDOW, Labels
 from crossnav.teachers.targets import distinct_primitives
 
 _SHAPES = [array.shape[1:] for array in new_features(1)]
 _EDGES = np.cumsum([0, *map(math.prod, _SHAPES)]).tolist()
 _RANGE_STEPS = 65535
 _LARGEST = float(np.finfo(np.float16).max)
-_OBSERVATION = np.dtype(
-    [
-        ("descriptor", np.float32, len(FIELDS)),
-        ("goal", np.float32, 2),
-        ("twist", np.float32, 3),
-        ("previous", np.int32),
-        ("ranges", np.uint16, SECTORS),  # In steps of max_range, so that a missing return stays exact.
-    ]
-)
+_COMPACT = {"ranges": np.uint16, "previous": np.int32}
+"""Ranges are kept in steps of max_range, so that a missing return stays exact."""
+_OBSERVATION = np.dtype([(name, _COMPACT.get(name, k.dtype), k.sized(SECTORS)) for name, k in KEYS.items()])
 
 
 class Targets(NamedTuple):
@@ -63,10 +57,10 @@ class Samples(NamedTuple):
         return cls(np.empty(inputs, np.float16), np.empty(targets, np.float16), np.empty(count, _OBSERVATION))
 
     @classmethod
-    def of(cls, observations: Observation, labels: Labels) -> "Samples":
+    def of(cls, observations: Observation, labels: Labels, encoder: Encoder) -> "Samples":
         """From a batch of clean observations and their labels."""
-        samples, bodies = cls.empty(len(labels.best)), as_rows(observations).bodies
-        join_inputs(encode(observations), samples.inputs)
+        samples, bodies = cls.empty(len(labels.best)), ObservationArrays.of(observations).bodies
+        join_inputs(encoder(observations), samples.inputs)
         best = np.eye(COUNT)[labels.best]
         regret = REGRET_WINDOW * (1 - best) if labels.regret is None else labels.regret
         targets = Targets(best, distinct_primitives(bodies), np.minimum(labels.discrepancy, _LARGEST), regret)
@@ -98,21 +92,15 @@ def split_inputs(inputs: Any) -> list[Any]:
 
 def unpacked(stored: np.ndarray) -> Observation:
     """`Samples.observations` in the environment's form."""
-    observations = {key: stored[key] for key in _OBSERVATION.names or ()}
+    observations = {key: stored[key] for key in KEYS}
     reach = stored["descriptor"][:, FIELDS.index("max_range"), None]
     return observations | {"ranges": stored["ranges"] / np.float32(_RANGE_STEPS) * reach}
 
 
-def mirrored(observations: Observation, labels: Labels) -> tuple[Observation, Labels]:
-    """The same states and labels with left and right swapped. The envelope is symmetric already."""
-    flipped = {
-        "ranges": mirror_ranges(observations["ranges"]),
-        "goal": observations["goal"] * np.array([1, -1], np.float32),
-        "twist": observations["twist"] * np.array([1, -1, -1], np.float32),
-        "previous": MIRRORED[observations["previous"]],
-    }
+def mirrored_labels(labels: Labels) -> Labels:
+    """The labels of the same states with left and right swapped."""
     regret = None if labels.regret is None else labels.regret[:, MIRRORED]
-    return observations | flipped, Labels(MIRRORED[labels.best], labels.discrepancy[:, MIRRORED], regret)
+    return Labels(MIRRORED[labels.best], labels.discrepancy[:, MIRRORED], regret)
 
 
 class Buffer:
@@ -127,6 +115,8 @@ class Buffer:
         return min(self.added, self.capacity)
 
     def add(self, samples: Samples) -> None:
+        # By name, since a checkpoint's keys may be fewer, or in another order.
+        samples = samples._replace(observations=require_fields(samples.observations, _OBSERVATION))
         places = np.arange(self.added, self.added + samples.size)[-self.capacity :] % self.capacity
         for held, new in zip(self._samples, samples, strict=True):
             held[places] = new[-self.capacity :]

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from crossnav.deploy.state import BLOCKED, BRAKING, DRIVING, INVALID
+from crossnav.deploy.state import BLOCKED, BRAKING, DRIVING, INVALID, NavigatorState
 from crossnav.kernels.geometry import clip
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.odometry import coast, pose_in, set_stamped
 from crossnav.robot.motion import Twist, pose_at
 from crossnav.robot.primitives import COUNT, STOP, nearest_primitive, normalized_primitive, scale
-from crossnav.routing.explorer import Explorer
+from crossnav.routing.explorer import Explorer, ObstacleMap
 from crossnav.routing.routes import LOOKAHEAD
 from crossnav.safety.shield import ALLOWED, note_command, screen
 
@@ -34,7 +34,7 @@ def _choice(output: np.ndarray, form: int) -> int:
 
 
 @inline
-def _short_of_goal(state: Record, command: Twist) -> Twist:
+def _short_of_goal(state: NavigatorState, command: Twist) -> Twist:
     """The same arc, slowed so that the body can stop before it passes the goal."""
     body, speed = state.body, math.hypot(command.vx, command.vy)
     braking = min(body.max_ax, body.max_ay) if command.vy != 0 else body.max_ax
@@ -46,7 +46,7 @@ def _short_of_goal(state: Record, command: Twist) -> Twist:
 
 
 @inline
-def _is_walled_in(state: Record, obstacle_map: Record, now: float) -> bool:
+def _is_walled_in(state: NavigatorState, obstacle_map: ObstacleMap, now: float) -> bool:
     """Whether the scans have shown no way to the goal for a while."""
     if (state.progress.count and state.progress.remaining > LOOKAHEAD) or (
         not obstacle_map.blocked and obstacle_map.progress.count
@@ -63,7 +63,7 @@ def _is_walled_in(state: Record, obstacle_map: Record, now: float) -> bool:
 
 
 @inline
-def _is_dithering(state: Record, command: Twist, now: float) -> bool:
+def _is_dithering(state: NavigatorState, command: Twist, now: float) -> bool:
     """Whether the commands have long cancelled out. The body then rests for a moment, and tries again."""
     body, intent = state.body, coast(pose_in(state.intent), command, state.elapsed)
     since = state.intent.time
@@ -107,6 +107,6 @@ def decide(
     is_stuck = _is_walled_in(state, explorer.obstacle_map[0], now) | _is_dithering(state, command, now)
     if is_stuck or now - state.idle_since >= _IDLE_TIME or not is_number:
         command, primitive, status = stop, STOP, BLOCKED if is_number else INVALID
-    state.previous[0] = primitive
+    state.previous = primitive
     note_command(state.shield, command)
     return (command.vx + 0.0, command.vy + 0.0, command.yaw_rate + 0.0), status, verdict != ALLOWED

@@ -8,21 +8,21 @@ import numpy as np
 
 from crossnav.deploy.commands import INDEX, SCORES, TWIST, decide
 from crossnav.deploy.observations import perceive, take_cloud, take_scan
-from crossnav.deploy.state import DRIVING, MAX_PATH_POINTS, STATUSES, state_dtype
+from crossnav.deploy.state import DRIVING, MAX_PATH_POINTS, STATUSES, NavigatorState
 from crossnav.envs.episodes import GOAL_TOLERANCE
-from crossnav.envs.spaces import Observation, checked_actions
+from crossnav.envs.spaces import checked_actions
 from crossnav.errors import CrossnavError, require_number
 from crossnav.kernels.jit import Precompiled
+from crossnav.perception.observation import Observation, ObservationArrays
 from crossnav.perception.points import SECTORS
 from crossnav.perception.scans import Cloud, Scan, as_numbers
-from crossnav.perception.sectors import directions
 from crossnav.policies.loading import action_mode_of, load_policy
 from crossnav.policies.shielded import Shielded
+from crossnav.policies.student import Student
 from crossnav.robot.descriptor import Descriptor, DescriptorSource
 from crossnav.routing.explorer import Explorer
 from crossnav.routing.routes import SPACING, respace
 from crossnav.safety.shield import DEFAULT_DELAY, MAX_DELAY
-from crossnav.teachers.expert import Rows
 
 _take_scan, _take_cloud, _perceive, _decide = map(Precompiled, (take_scan, take_cloud, perceive, decide))
 _MOUNTING = ("sensor_x", "sensor_y", "sensor_height", "sensor_roll", "sensor_pitch", "sensor_yaw")
@@ -75,22 +75,17 @@ class Navigator:
         self.policy: Any = load_policy(policy.policy if isinstance(policy, Shielded) else policy)
         if hasattr(self.policy, "check_body"):
             self.policy.check_body(descriptor)
-        self._mode, self._vector = action_mode_of(self.policy), self.descriptor.to_vector()
+        self._mode = action_mode_of(self.policy)
         self._mounting = tuple(float(getattr(self.descriptor, name)) for name in _MOUNTING)
-        self._states, self._explorer = np.zeros(1, state_dtype(SECTORS)), Explorer.new(_REPLANNING_LEISURE)
+        self._states, self._explorer = NavigatorState.array(), Explorer.new(_REPLANNING_LEISURE)
         state = self._state = self._states[0]
-        state["body"], state["directions"], state["shielded"] = (
-            self.descriptor.to_body(),
-            directions(SECTORS),
-            shield,
-        )
+        state["body"], state["shielded"] = self.descriptor.to_body(), shield
         state["shield"]["delay"] = require_number("delay", delay, 0, MAX_DELAY)
         state["goal_tolerance"] = require_number("goal_tolerance", goal_tolerance, 0.01, 100)
         state["scan_timeout"] = require_number("scan_timeout", scan_timeout, 0.01, 10)
-        self._rows = Rows(
-            state["ranges"], state["goal"], state["twist"], state["previous"], self._states["body"].copy()
-        )
-        self._is_student = hasattr(self.policy, "decide") and hasattr(self.policy, "rows")
+        self._observed = ObservationArrays.zeros()
+        self._observed.bodies[0] = state["body"]
+        self._is_student = isinstance(self.policy, Student)
         self._form = TWIST if self._mode == "twist" else SCORES if self._is_student else INDEX
         self._output = np.zeros(3, np.float32)
         self._warm_up()
@@ -98,17 +93,17 @@ class Navigator:
     @property
     def observation(self) -> Observation:
         """The observation as of the last step that had a current scan, in the environment's form."""
-        return self._observe(self._previous)
+        return self._observed.copy(0)
 
     def reset(self) -> None:
         """Forget the scans, the route and the path, as after the robot has been carried elsewhere."""
         state = self._state
         state["begun"] = state["has_scan"] = state["scan_fresh"] = False
         state["cloud"]["lowest"] = state["cloud"]["highest"] = state["previous"] = 0
-        state["ranges"] = state["goal"] = state["twist"] = 0
+        self._observed.ranges[:] = self._observed.goals[:] = self._observed.twists[:] = 0
         self._last_scan: Scan | Cloud | None = None
         self._last_stamp = math.nan
-        self._policy_state, self._is_start, self._previous = None, True, 0
+        self._policy_state, self._is_start, self._observed.previous[0] = None, True, 0
         self.follow(None)
         if hasattr(self.policy, "reset"):
             self.policy.reset()
@@ -151,11 +146,12 @@ class Navigator:
         odometry = _NO_POSE if pose is None else as_numbers("pose", pose, 3, "(x, y, yaw)")
         if scan is not None:
             self._take(scan, now)
-        self._previous = self._rows.previous[0]
-        status = _perceive(self._states, self._explorer, goal, twist, odometry, pose is not None, now)
+        status = _perceive(
+            self._states, self._observed, self._explorer, goal, twist, odometry, pose is not None, now
+        )
         if status != DRIVING:
             return _STOPS[status]
-        output = self.policy.decide(self._rows) if self._is_student else self._ask_policy()
+        output = self.policy.decide(self._observed) if self._is_student else self._ask_policy()
         command, status, intervened = _decide(self._states, self._explorer, output, self._form)
         return Command(command, STATUSES[status], intervened)
 
@@ -171,16 +167,6 @@ class Navigator:
         else:
             tilt_and_stamp = scan.roll, scan.pitch, scan.stamp
             _take_cloud(self._states, scan.points, tilt_and_stamp, scan.sensor_pose or self._mounting, now)
-
-    def _observe(self, previous: int) -> Observation:
-        rows = self._rows
-        return {
-            "ranges": rows.ranges[0].copy(),
-            "goal": rows.goals[0].copy(),
-            "twist": rows.twists[0].copy(),
-            "previous": np.int64(previous),
-            "descriptor": self._vector.copy(),
-        }
 
     def _ask_policy(self) -> np.ndarray:
         action, self._policy_state = self.policy.predict(

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from crossnav.deploy.state import ARRIVED, DRIVING, INVALID, STALE
+from crossnav.deploy.state import ARRIVED, DRIVING, INVALID, STALE, NavigatorState
 from crossnav.kernels.geometry import FAR
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.binning import bin_returns
 from crossnav.perception.clouds import read_cloud
 from crossnav.perception.memory import reset_memory, update_memory
+from crossnav.perception.observation import FARTHEST_GOAL, ObservationArrays
 from crossnav.perception.odometry import begin_track, pose_in, pose_then, relative, set_stamped, update_pose
 from crossnav.perception.returns import Beams, Mounting, read_scan
 from crossnav.robot.motion import Pose, Twist, from_local, pose_at, to_local
@@ -24,11 +25,10 @@ _LONGEST_PERIOD = 1.0
 _CLOCK_JITTER = 0.05
 _PERIOD_DECAY = 0.9
 _FASTEST = 100.0
-_FARTHEST_GOAL = 1e4
 
 
 @inline
-def _restart(state: Record, explorer: Explorer, now: float, twist: Twist) -> None:
+def _restart(state: NavigatorState, explorer: Explorer, now: float, twist: Twist) -> None:
     if state.begun and not state.path_is_new:
         _move_path(state, relative(pose_in(state.track.now), pose_at(0, 0, 0)))
     begin_track(state.track, now, twist)
@@ -37,14 +37,14 @@ def _restart(state: Record, explorer: Explorer, now: float, twist: Twist) -> Non
     set_stamped(state.looked, now, pose_at(0, 0, 0))
     set_stamped(state.intent, now, pose_at(0, 0, 0))
     state.begun, state.walled, explorer.obstacle_map[0].begun = True, False, False
-    state.shield.period, state.previous[0] = _FIRST_PERIOD, STOP
+    state.shield.period, state.previous = _FIRST_PERIOD, STOP
     state.walled_since = state.idle_since = math.inf
     state.paused_until = -math.inf
     state.has_scan &= state.scan_fresh
 
 
 @inline
-def _move_path(state: Record, pose: Pose) -> None:
+def _move_path(state: NavigatorState, pose: Pose) -> None:
     for index in range(state.progress.count):
         state.path[index, 0], state.path[index, 1] = from_local(
             pose, state.path[index, 0], state.path[index, 1]
@@ -60,7 +60,7 @@ def _is_finite(values: tuple[float, ...]) -> bool:
 
 
 @inline
-def _admit(state: Record, stamp: float, now: float) -> bool:
+def _admit(state: NavigatorState, stamp: float, now: float) -> bool:
     """Whether to read a scan. One older than the last is passed over, unless the clock went back."""
     if state.has_scan and stamp < state.scan_pose.time <= now + state.scan_timeout:
         return False
@@ -100,7 +100,7 @@ def take_cloud(
 
 
 @inline
-def _keep_time(state: Record, explorer: Explorer, now: float, twist: Twist, given: Pose) -> float:
+def _keep_time(state: NavigatorState, explorer: Explorer, now: float, twist: Twist, given: Pose) -> float:
     """Start afresh after a jump in time that loses the pose. Returns a `now` that never goes back."""
     track, elapsed = state.track, now - state.track.now.time
     has_poses = math.isfinite(given.x) and math.isfinite(track.given.x)
@@ -117,7 +117,7 @@ def _keep_time(state: Record, explorer: Explorer, now: float, twist: Twist, give
 
 
 @inline
-def _scan_status(state: Record, now: float) -> int:
+def _scan_status(state: NavigatorState, now: float) -> int:
     age, timeout = now - state.scan_pose.time, state.scan_timeout + 1e-6
     if state.has_scan and not (state.scan_valid and math.isfinite(age)):
         return INVALID
@@ -127,8 +127,8 @@ def _scan_status(state: Record, now: float) -> int:
 
 
 @inline
-def _sense(state: Record, pose: Pose, twist: Twist) -> None:
-    body, ranges = state.body, state.ranges[0]
+def _sense(state: NavigatorState, pose: Pose, twist: Twist, ranges: np.ndarray) -> None:
+    body = state.body
     if state.scan_fresh:
         set_stamped(state.scan_pose, state.scan_pose.time, pose_then(state.track, state.scan_pose.time))
     since = relative(pose_in(state.scan_pose), pose)
@@ -145,7 +145,7 @@ def _sense(state: Record, pose: Pose, twist: Twist) -> None:
 
 
 @inline
-def _join_path(state: Record, pose: Pose) -> None:
+def _join_path(state: NavigatorState, pose: Pose) -> None:
     """Start on a new path at its first point that is about as near as any."""
     path, progress, least = state.path, state.progress, FAR
     begin_route(path, progress.count, progress)
@@ -158,23 +158,31 @@ def _join_path(state: Record, pose: Pose) -> None:
 
 
 @inline
-def _guide(state: Record, explorer: Explorer, pose: Pose, goal: tuple[float, float], now: float) -> None:
+def _guide(
+    observed: ObservationArrays,
+    state: NavigatorState,
+    explorer: Explorer,
+    pose: Pose,
+    goal: tuple[float, float],
+    now: float,
+) -> None:
     state.goal_distance = math.hypot(goal[0], goal[1])
-    share = min(_FARTHEST_GOAL / max(state.goal_distance, 1.0), 1.0)
+    share = min(FARTHEST_GOAL / max(state.goal_distance, 1.0), 1.0)
     goal = goal[0] * share, goal[1] * share
-    x, y = explore(explorer, state.body, pose, goal, state.directions, state.seen, state.ranges[0], now)
+    x, y = explore(explorer, state.body, pose, goal, state.directions, state.seen, observed.ranges[0], now)
     progress = state.progress
     if progress.count:
         follow(state.path, progress, pose.x, pose.y)
         if progress.remaining > LOOKAHEAD:
             x, y = to_local(pose, progress.goal_x, progress.goal_y)
             state.goal_distance = progress.remaining
-    state.goal[0, 0], state.goal[0, 1] = math.sqrt(x * x + y * y), math.atan2(y, x)
+    observed.goals[0, 0], observed.goals[0, 1] = math.sqrt(x * x + y * y), math.atan2(y, x)
 
 
 @kernel
 def perceive(
     states: np.ndarray,
+    observed: ObservationArrays,
     explorer: Explorer,
     goal: tuple[float, float],
     speeds: tuple[float, float, float],
@@ -184,28 +192,24 @@ def perceive(
 ) -> int:
     """Write the observation. Returns DRIVING if a policy is to decide, and otherwise why the body stops."""
     state, twist, given = states[0], Twist(*speeds), pose_at(*odometry)
-    status = INVALID
+    status, observed.previous[0] = INVALID, state.previous
     if math.isfinite(now) and abs(twist.vx) + abs(twist.vy) + abs(twist.yaw_rate) < _FASTEST:
         now = _keep_time(state, explorer, now, twist, given)
         pose = update_pose(state.track, state.body, now, twist, given)
-        state.twist[0, 0], state.twist[0, 1], state.twist[0, 2] = twist
+        observed.twists[0, 0], observed.twists[0, 1], observed.twists[0, 2] = twist
         if state.path_is_new:
             _join_path(state, pose)
         status = _scan_status(state, now)
         if status == DRIVING:
-            _sense(state, pose, twist)
+            _sense(state, pose, twist, observed.ranges[0])
             if _is_finite(goal) and (_is_finite(odometry) or not has_odometry):
-                _guide(state, explorer, pose, goal, now)
+                _guide(observed, state, explorer, pose, goal, now)
                 status = ARRIVED if state.goal_distance <= state.goal_tolerance else DRIVING
             else:
                 status = INVALID
     if status != DRIVING and state.begun:
         note_command(state.shield, Twist(0.0, 0.0, 0.0))
-        state.previous[0], state.idle_since, state.walled_since, state.walled = (
-            STOP,
-            math.inf,
-            math.inf,
-            False,
-        )
+        state.previous, state.walled = STOP, False
+        state.idle_since = state.walled_since = math.inf
         set_stamped(state.intent, state.track.now.time, pose_at(0, 0, 0))
     return status

@@ -116,7 +116,7 @@ class SimulatedRobot:
 
     @property
     def speed(self) -> float:
-        return float(np.abs(self.simulator.batch.twists[0]).max())
+        return float(np.abs(self.simulator.batch.observed.twists[0]).max())
 
     def run(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Simulate for some time; True as soon as `until` holds."""
@@ -165,7 +165,7 @@ class SimulatedRobot:
         return ros_module("rclpy.time").Time(nanoseconds=round(self.now * 1e9)).to_msg()
 
     def _step(self) -> None:
-        body, (vx, vy, yaw_rate) = self.simulator.batch.bodies[0], self.command
+        body, (vx, vy, yaw_rate) = self.simulator.batch.observed.bodies[0], self.command
         limits = body["max_vx" if vx > 0 else "max_reverse"], body["max_vy"], body["max_yaw_rate"]
         self.simulator.step(np.clip(np.divide((vx, vy, yaw_rate), np.maximum(limits, 1e-9)), -1, 1))
         self._steps += 1

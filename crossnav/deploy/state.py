@@ -1,44 +1,40 @@
 """All that a Navigator holds between steps, as one record that kernels take at no cost."""
 
-import numpy as np
-
-from crossnav.perception.binning import BINS
-from crossnav.perception.clouds import CLOUD
-from crossnav.perception.memory import VERTEX, VIEW
-from crossnav.perception.odometry import STAMPED, TRACK
-from crossnav.perception.returns import RETURNS
-from crossnav.robot.body import BODY
-from crossnav.routing.routes import PROGRESS
-from crossnav.safety.shield import SHIELD
+from crossnav.kernels.records import Record, floats
+from crossnav.perception.binning import Bins
+from crossnav.perception.clouds import CloudBins
+from crossnav.perception.memory import LidarView
+from crossnav.perception.odometry import StampedPose, Track
+from crossnav.perception.outline import Vertex
+from crossnav.perception.points import SECTORS
+from crossnav.perception.returns import Returns
+from crossnav.perception.sectors import directions
+from crossnav.robot.body import Body
+from crossnav.routing.routes import Progress
+from crossnav.safety.shield import Shield
 
 STATUSES = ("driving", "braking", "arrived", "blocked", "stale", "invalid")
 DRIVING, BRAKING, ARRIVED, BLOCKED, STALE, INVALID = range(len(STATUSES))
 MAX_PATH_POINTS = 32768
 
-_SETTINGS = ("goal_tolerance", "scan_timeout")
-_TIMES = ("scan_arrival", "walled_since", "retry_at", "paused_until", "idle_since")
-_FLAGS = ("shielded", "begun", "has_scan", "scan_valid", "scan_fresh", "path_is_new", "walled")
 
+class NavigatorState(Record):
+    """What a Navigator holds beside its observation and its explorer.
 
-def state_dtype(beams: int) -> np.dtype:
-    """The state of a Navigator whose observations have this many ranges.
-
-    Fields:
+    Attributes:
         scan_pose: The last scan's stamp, and the pose then. `scan_arrival` is when that stamp first came.
         looked: The pose at the shield's last look.
         goal_distance: To the final goal, along the path if there is one.
         intent: How far the commands since `intent.time` would have moved the body.
         walled_since, walled: Since when the scans have shown no way to the goal, and whether that has held.
     """
-    return np.dtype(
-        [("body", BODY), ("track", TRACK), ("lidar", VIEW), ("progress", PROGRESS)]
-        + [(name, STAMPED) for name in ("scan_pose", "looked", "intent")]
-        + [(name, float) for name in (*_SETTINGS, *_TIMES, "goal_distance", "elapsed")]
-        + [(name, bool) for name in _FLAGS]
-        + [("previous", np.int64, (1,)), ("goal", np.float32, (1, 2)), ("twist", np.float32, (1, 3))]
-        + [("ranges", np.float32, (1, beams)), ("seen", np.float32, beams), ("heights", np.float32, beams)]
-        + [("directions", np.float32, (2, beams)), ("shield", SHIELD), ("cloud", CLOUD)]
-        + [("outline", VERTEX, (2, beams)), ("returns", RETURNS), ("bins", BINS)]
-        + [("path", np.float32, (MAX_PATH_POINTS, 2))],
-        align=True,
-    )
+
+    body, track, lidar, progress, shield = Body(), Track(), LidarView(), Progress(), Shield()
+    scan_pose = looked = intent = StampedPose()
+    goal_tolerance = scan_timeout = goal_distance = elapsed = 0.0
+    scan_arrival = walled_since = retry_at = paused_until = idle_since = 0.0
+    shielded = begun = has_scan = scan_valid = scan_fresh = path_is_new = walled = False
+    previous = 0
+    seen = heights = floats(SECTORS)
+    directions, outline = directions(SECTORS), Vertex.array((2, SECTORS))
+    cloud, returns, bins, path = CloudBins(), Returns(), Bins(), floats(MAX_PATH_POINTS, 2)

@@ -4,16 +4,18 @@ import math
 
 import numpy as np
 
+from crossnav.envs.state import EnvState, RandomStream, RangeFaults, Rules
 from crossnav.kernels.geometry import wrap
-from crossnav.kernels.jit import Record, inline, kernel
-from crossnav.perception.memory import BLIND, in_view
+from crossnav.kernels.jit import inline, kernel
+from crossnav.perception.memory import in_view
+from crossnav.perception.outline import BLIND
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Twist
 
 
 @inline
-def _random_bits(state: Record) -> int:
+def _random_bits(state: RandomStream) -> np.uint64:
     """SplitMix64."""
     state.random += np.uint64(0x9E3779B97F4A7C15)
     mixed = (state.random ^ (state.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -22,17 +24,17 @@ def _random_bits(state: Record) -> int:
 
 
 @inline
-def _uniform(state: Record) -> float:
+def _uniform(state: RandomStream) -> float:
     return np.int64(_random_bits(state) >> np.uint64(11)) * 2.0**-53
 
 
 @inline
-def _normal(state: Record) -> float:
+def _normal(state: RandomStream) -> float:
     return math.sqrt(-2 * math.log(1 - _uniform(state))) * math.cos(2 * math.pi * _uniform(state))
 
 
 @kernel
-def draw_episode_faults(rules: Record, state: Record) -> None:
+def draw_episode_faults(rules: Rules, state: EnvState) -> None:
     state.speed_bias = rules.odometry_drift * (2 * _uniform(state) - 1)
     state.turn_bias = rules.odometry_drift * (2 * _uniform(state) - 1)
     state.veer = rules.odometry_drift * (2 * _uniform(state) - 1)
@@ -40,7 +42,7 @@ def draw_episode_faults(rules: Record, state: Record) -> None:
 
 
 @inline
-def as_odometry_reads(state: Record, twist: Twist) -> Twist:
+def as_odometry_reads(state: EnvState, twist: Twist) -> Twist:
     """A twist, or a displacement, with this episode's errors of scale and its veer per metre."""
     scale = 1 + state.speed_bias
     return Twist(
@@ -49,7 +51,7 @@ def as_odometry_reads(state: Record, twist: Twist) -> Twist:
 
 
 @kernel
-def hide_unseen(rules: Record, state: Record, body: Body, directions: np.ndarray, seen: np.ndarray) -> None:
+def hide_unseen(rules: Rules, state: EnvState, body: Body, directions: np.ndarray, seen: np.ndarray) -> None:
     """Mark BLIND the sectors whose return lies outside the field of view, or in the blocked wedge."""
     for sector in range(len(seen)):
         x, y = seen[sector] * directions[0, sector], seen[sector] * directions[1, sector]
@@ -59,7 +61,7 @@ def hide_unseen(rules: Record, state: Record, body: Body, directions: np.ndarray
 
 
 @kernel
-def corrupt(rules: Record, state: Record, body: Body, ranges: np.ndarray) -> None:
+def corrupt(rules: RangeFaults, state: RandomStream, body: Body, ranges: np.ndarray) -> None:
     """Add noise, then spurious returns, then dropout."""
     if rules.range_noise > 0:
         for sector in range(len(ranges)):

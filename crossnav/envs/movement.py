@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from crossnav.envs.faults import as_odometry_reads
-from crossnav.envs.state import QUEUE, Batch
+from crossnav.envs.state import QUEUE, Batch, EnvState, Rules, StoredPose
 from crossnav.kernels.geometry import clip, wrap
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, envelope_of
 from crossnav.robot.motion import Pose, Twist, advance, from_local, pose_at, tick_of, to_local
@@ -20,7 +20,7 @@ _FINEST_SWEEP = 0.001
 
 
 @inline
-def pose_of(pose: Record) -> Pose:
+def pose_of(pose: StoredPose) -> Pose:
     return pose_at(pose.x, pose.y, pose.yaw)
 
 
@@ -28,22 +28,22 @@ def pose_of(pose: Record) -> Pose:
 def issue_commands(batch: Batch, first: int, end: int) -> None:
     """Scale each action by its body's limits, and queue it."""
     for index in range(first, end):
-        state, body, action = batch.states[index], batch.bodies[index], batch.actions[index]
+        state, body, action = batch.states[index], batch.observed.bodies[index], batch.actions[index]
         if state.paused:
             continue
         if batch.rules[0].twist_mode:
             command = scale(
                 body, Twist(clip(action[0], -1, 1), clip(action[1], -1, 1), clip(action[2], -1, 1))
             )
-            batch.previous[index] = nearest_primitive(body, command.vx, command.vy, command.yaw_rate)
+            batch.observed.previous[index] = nearest_primitive(body, command.vx, command.vy, command.yaw_rate)
         else:
-            command = scale(body, normalized_primitive(batch.previous[index]))
+            command = scale(body, normalized_primitive(batch.observed.previous[index]))
         queued = state.commands[state.steps % QUEUE]
         queued[0], queued[1], queued[2] = command.vx, command.vy, command.yaw_rate
 
 
 @kernel
-def command_in_force(rules: Record, state: Record, elapsed: float) -> Twist:
+def command_in_force(rules: Rules, state: EnvState, elapsed: float) -> Twist:
     """The command that the base is following `elapsed` seconds into this step, given the delay."""
     step = state.steps + math.floor((elapsed - rules.delay) / rules.period + 1e-6)
     if step < 0:
@@ -53,13 +53,13 @@ def command_in_force(rules: Record, state: Record, elapsed: float) -> Twist:
 
 
 @kernel
-def measure_clearance(groups: np.ndarray, state: Record, envelope: Envelope, pose: Pose) -> float:
+def measure_clearance(groups: np.ndarray, state: EnvState, envelope: Envelope, pose: Pose) -> float:
     clearance = clearance_at(groups, envelope, pose)
     return min(clearance, crowd_clearance(state.crowd, envelope, pose)) if state.crowd.count else clearance
 
 
 @kernel
-def record_motion(rules: Record, state: Record, pose: Pose, twist: Twist) -> None:
+def record_motion(rules: Rules, state: EnvState, pose: Pose, twist: Twist) -> None:
     """Set the true pose and twist, and carry the odometry along."""
     if rules.odometry_drift > 0:
         dx, dy = to_local(pose_of(state.pose), pose.x, pose.y)
@@ -74,7 +74,7 @@ def record_motion(rules: Record, state: Record, pose: Pose, twist: Twist) -> Non
 
 @inline
 def _drive(
-    rules: Record, groups: np.ndarray, state: Record, body: Body, command: Twist, duration: float
+    rules: Rules, groups: np.ndarray, state: EnvState, body: Body, command: Twist, duration: float
 ) -> None:
     """Hold a command, and stop at the first contact on the way."""
     envelope, start = envelope_of(body), pose_of(state.pose)
@@ -108,5 +108,5 @@ def move(batch: Batch, first: int, end: int) -> None:
         while elapsed < rules.period - 1e-9 and not (state.paused or state.collided):
             duration = min((handover if elapsed < handover - 1e-9 else rules.period) - elapsed, _LONGEST_TICK)
             command = command_in_force(rules, state, elapsed)
-            _drive(rules, batch.groups[state.slot], state, batch.bodies[index], command, duration)
+            _drive(rules, batch.groups[state.slot], state, batch.observed.bodies[index], command, duration)
             elapsed += duration

@@ -8,8 +8,8 @@ import numpy as np
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.episodes import Episode
 from crossnav.envs.settings import Settings
-from crossnav.envs.spaces import Observation
 from crossnav.errors import require_choice
+from crossnav.perception.observation import Observation, SingleObservation
 from crossnav.robot.primitives import COUNT
 
 
@@ -60,12 +60,10 @@ class NavigationEnv(gym.Env):
         self.render_mode, self.settings = render_mode, Settings.from_keywords(settings)
         self.metadata = {**self.metadata, "render_fps": self.settings.control_hz}
         self.simulator = make_simulator(self.settings)
-        self.observation_space, self.action_space = (
-            self.simulator.observation_space,
-            self.simulator.action_space,
-        )
+        self.observation_space = self.simulator.observation_space
+        self.action_space = self.simulator.action_space
         self._takes_primitives = self.settings.action_mode == "primitive"
-        self._descriptor: np.ndarray | None = None
+        self._observation, self._has_begun = SingleObservation(self.simulator.batch.observed), False
         self._window: Any = None
 
     @property
@@ -78,22 +76,22 @@ class NavigationEnv(gym.Env):
     ) -> tuple[Observation, dict]:
         self.simulator.reset(0, seed, options)
         super().reset(seed=seed if seed is None else int(seed))
-        self._descriptor = self.simulator.descriptors[0].copy()
+        self._has_begun = True
         observation, _, _, _, info = self._outcome()
         return observation, info
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict]:
-        if self._descriptor is None:
+        if not self._has_begun:
             raise gym.error.ResetNeeded("Call reset before step.")
         if self._takes_primitives and type(action) in (int, np.int64) and 0 <= action < COUNT:
-            self.simulator.batch.previous[0] = action
+            self.simulator.batch.observed.previous[0] = action
             self.simulator.step_in_place()
         else:
             self.simulator.step(action)
         return self._outcome()
 
     def render(self) -> Any:
-        if self._descriptor is None:
+        if not self._has_begun:
             raise gym.error.ResetNeeded("Call reset before render.")
         if self.render_mode != "human":
             return self.simulator.render() if self.render_mode else None
@@ -109,19 +107,12 @@ class NavigationEnv(gym.Env):
         self.simulator.close()
 
     def _outcome(self) -> tuple[Observation, float, bool, bool, dict]:
-        """`Simulator.observations` and `infos` for one row, spelled out because it is most of a step."""
+        """`Simulator.infos` for one row, spelled out because it is most of a step."""
         if self.render_mode == "human":
             self.render()
         batch = self.simulator.batch
         reward, x, y, yaw, clearance, time, progress, haste, crowding, outcome, *flags = batch.reports.item(0)
         terminated, truncated, is_success, collided = flags
-        observation = {
-            "ranges": batch.ranges[0].copy(),
-            "goal": batch.goals[0].copy(),
-            "twist": batch.twists[0].copy(),
-            "previous": batch.previous[0],
-            "descriptor": self._descriptor.copy(),  # type: ignore[union-attr]
-        }
         info = {
             "pose": np.array((x, y, yaw)),
             "is_success": is_success,
@@ -133,4 +124,4 @@ class NavigationEnv(gym.Env):
             "reward_clearance": crowding,
             "reward_outcome": outcome,
         }
-        return observation, reward, terminated, truncated, info
+        return self._observation.read(), reward, terminated, truncated, info

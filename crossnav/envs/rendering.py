@@ -78,10 +78,10 @@ class EpisodePainter:
         people = np.stack([crowd["x0"], crowd["y0"]], axis=1)[: crowd["count"]] + corner
         canvas.discs(people, RADIUS * canvas.scale, PERSON)
         canvas.discs(people, 0.45 * RADIUS * canvas.scale, (*WHITE, 170))
-        ranges = batch.ranges[index]
+        ranges = batch.observed.ranges[index]
         returns = (ranges * batch.directions[:, : len(ranges)]).T[ranges < self.episode.body["max_range"]]
         canvas.discs(placed(returns, *pose), 1.5, SCAN)
-        distance, bearing = batch.goals[index]
+        distance, bearing = batch.observed.goals[index]
         local_goal = placed([(distance, 0)], x, y, yaw + bearing)
         canvas.discs(local_goal, 3.5, WHITE, self.colour, 1.5)
         self._draw_body(canvas, pose, CRASH if report["collided"] else self.colour)

@@ -7,8 +7,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError, require_choice
+from crossnav.perception.observation import Observation
 
 
 class NavigationVecEnv(VecEnv):

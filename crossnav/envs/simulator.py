@@ -12,13 +12,12 @@ import numpy as np
 from crossnav.envs import spaces
 from crossnav.envs.episodes import Episode, EpisodeSource
 from crossnav.envs.settings import BodySampler, Settings
-from crossnav.envs.spaces import Observation
 from crossnav.envs.state import REWARD_TERMS, new_batch
 from crossnav.envs.stepping import adopt_route, begin_episode, guide_by_scans, observe, sense, step_all
 from crossnav.errors import require_integer
 from crossnav.kernels.jit import Precompiled
 from crossnav.perception.memory import TURNING_SLACK
-from crossnav.robot.body import FIELDS
+from crossnav.perception.observation import Observation, observation_space
 from crossnav.robot.coverage import sample_descriptor
 from crossnav.robot.descriptor import Descriptor
 from crossnav.routing.explorer import Explorer
@@ -65,31 +64,21 @@ class Simulator:
     @cached_property
     def observation_space(self) -> Any:
         reach = self.bodies.max_range if isinstance(self.bodies, Descriptor) else 0.0
-        return spaces.observation_space(self.settings.beams, reach)
+        return observation_space(self.settings.beams, reach)
 
     @cached_property
     def action_space(self) -> Any:
         return spaces.action_space(self.settings.action_mode)
-
-    @property
-    def descriptors(self) -> np.ndarray:
-        """(count, 22): a view of the bodies as vectors."""
-        return self.batch.bodies.view(np.float32).reshape(self.count, len(FIELDS))
 
     def reset(self, index: int, seed: int | None = None, options: Mapping[str, Any] | None = None) -> Episode:
         """Begin an episode in one environment."""
         source = self._sources[index]
         episode = self.episodes[index] = source.next(seed, options)
         task, terrain = episode.task, episode.terrain
-        self.batch.bodies[index], self.batch.reports[index] = episode.body, 0
+        self.batch.observed.bodies[index], self.batch.reports[index] = episode.body, 0
         self._load_terrain(index, terrain)
-        rules = (
-            *terrain.corner,
-            *task.destination.goal,
-            episode.tolerance,
-            episode.time_limit,
-            episode.clock_distance,
-        )
+        limits = episode.tolerance, episode.time_limit, episode.clock_distance
+        rules = *terrain.corner, *task.destination.goal, *limits
         noise = int(source.rng.bit_generator.random_raw()) >> 1
         self._place_people(index, episode, noise)
         _begin_episode(self.batch, index, task.start, tuple(map(float, rules)), noise)
@@ -117,7 +106,7 @@ class Simulator:
         if self.settings.action_mode == "twist":
             self.batch.actions[:] = checked
         else:
-            np.copyto(self.batch.previous, checked, "unsafe", where=~self.batch.states["paused"])
+            np.copyto(self.batch.observed.previous, checked, "unsafe", where=~self.batch.states["paused"])
         self.step_in_place()
 
     def step_in_place(self) -> None:
@@ -130,14 +119,8 @@ class Simulator:
 
     def observations(self, rows: Any = slice(None), clean: bool = False) -> Observation:
         """A copy of the observations of a slice, indices or one index. `clean` leaves out range faults."""
-        batch = self.batch
-        return {
-            "ranges": (batch.clean_ranges if clean else batch.ranges)[rows].copy(),
-            "goal": batch.goals[rows].copy(),
-            "twist": batch.twists[rows].copy(),
-            "previous": batch.previous[rows].copy(),
-            "descriptor": self.descriptors[rows].copy(),
-        }
+        observed = self.batch.observed
+        return (observed._replace(ranges=self.batch.clean_ranges) if clean else observed).copy(rows)
 
     def infos(self) -> dict[str, np.ndarray]:
         """Each key of `info`, with a row per environment."""
@@ -179,13 +162,9 @@ class Simulator:
         crowd = self.batch.states[index]["crowd"]
         crowd["count"] = 0
         if count:
-            draws, clearance = (
-                np.random.default_rng(seed).random((20 * count, 4)),
-                episode.descriptor.turning_radius,
-            )
-            place_people(
-                crowd, episode.terrain.fine, episode.task.route, clearance + TURNING_SLACK, draws, count
-            )
+            draws = np.random.default_rng(seed).random((20 * count, 4))
+            clearance = episode.descriptor.turning_radius + TURNING_SLACK
+            place_people(crowd, episode.terrain.fine, episode.task.route, clearance, draws, count)
 
     def _set_route(self, index: int, route: np.ndarray) -> None:
         if len(route) > self.batch.routes.shape[1]:

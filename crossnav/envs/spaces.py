@@ -1,39 +1,16 @@
-"""The observation and action spaces, which are the same for every body within the trained range."""
+"""The action spaces, which are the same for every body."""
 
-import math
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from crossnav.errors import CrossnavError
-from crossnav.robot.body import FIELDS
-from crossnav.robot.fields import BOUNDS
 from crossnav.robot.primitives import COUNT
-
-Observation = dict[str, Any]
-"""One observation, or a batch with a leading axis on every entry."""
-
-_FARTHEST_GOAL = 1e4
-_FASTEST = 10.0
-
-
-def _box(low: Any, high: Any) -> spaces.Box:
-    return spaces.Box(np.asarray(low, np.float32), np.asarray(high, np.float32))
-
-
-def observation_space(beams: int = 128, max_range: float = 30.0) -> spaces.Dict:
-    return spaces.Dict(
-        ranges=_box(np.zeros(beams), np.full(beams, max(max_range, 30.0))),
-        goal=_box([0, -math.pi], [_FARTHEST_GOAL, math.pi]),
-        twist=_box([-_FASTEST] * 3, [_FASTEST] * 3),
-        previous=spaces.Discrete(COUNT),
-        descriptor=_box([min(BOUNDS[name][0], 0) for name in FIELDS], [BOUNDS[name][1] for name in FIELDS]),
-    )
 
 
 def action_space(action_mode: str = "primitive") -> spaces.Space:
-    return spaces.Discrete(COUNT) if action_mode == "primitive" else _box([-1] * 3, [1] * 3)
+    return spaces.Discrete(COUNT) if action_mode == "primitive" else spaces.Box(-1, 1, (3,), np.float32)
 
 
 def checked_actions(actions: Any, action_mode: str, count: int) -> np.ndarray:

@@ -4,8 +4,8 @@ import math
 
 from crossnav.envs.faults import as_odometry_reads, corrupt, draw_episode_faults, hide_unseen
 from crossnav.envs.movement import issue_commands, measure_clearance, move, pose_of
-from crossnav.envs.state import Batch
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.envs.state import Batch, EnvState, Report, Rules
+from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.memory import reset_memory, set_planar_view, update_memory
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Twist, to_local
@@ -31,13 +31,16 @@ def sense(batch: Batch, first: int, end: int) -> None:
     for index in range(first, end):
         state, fan = batch.states[index], Fan(batch.fan[0], batch.fan[1], batch.nearness[index])
         if not state.paused:
-            reach = batch.bodies[index].max_range
+            reach = batch.observed.bodies[index].max_range
             cast(batch.groups[state.slot], state.crowd, pose_of(state.pose), reach, fan, batch.seen[index])
 
 
 @inline
 def _set_goal(batch: Batch, index: int, x: float, y: float) -> None:
-    batch.goals[index, 0], batch.goals[index, 1] = math.sqrt(x * x + y * y), math.atan2(y, x)
+    batch.observed.goals[index, 0], batch.observed.goals[index, 1] = (
+        math.sqrt(x * x + y * y),
+        math.atan2(y, x),
+    )
 
 
 @kernel
@@ -45,45 +48,32 @@ def observe(batch: Batch, first: int, end: int) -> None:
     """Make the observation from `seen` and the state."""
     rules = batch.rules[0]
     for index in range(first, end):
-        state, body, report = batch.states[index], batch.bodies[index], batch.reports[index]
+        state, body, report = batch.states[index], batch.observed.bodies[index], batch.reports[index]
         if state.paused:
             continue
-        seen, clean, ranges = batch.seen[index], batch.clean_ranges[index], batch.ranges[index]
+        seen, clean, ranges = batch.seen[index], batch.clean_ranges[index], batch.observed.ranges[index]
         if state.sees_all:
             for sector in range(len(seen)):
                 clean[sector] = seen[sector]
         else:
             hide_unseen(rules, state, body, batch.directions, seen)
             # A planar view ignores heights, so any array serves for them.
-            update_memory(
-                body,
-                state.sight,
-                pose_of(state.odometry),
-                batch.directions,
-                seen,
-                seen,
-                batch.outlines[index],
-                clean,
-            )
+            odometry, outline = pose_of(state.odometry), batch.outlines[index]
+            update_memory(body, state.sight, odometry, batch.directions, seen, seen, outline, clean)
         for sector in range(len(seen)):
             ranges[sector] = clean[sector]
         corrupt(rules, state, body, ranges)
 
-        goal = (
-            (state.progress.goal_x, state.progress.goal_y)
-            if rules.map_guidance
-            else (state.goal_x, state.goal_y)
-        )
-        x, y = to_local(pose_of(state.pose), goal[0], goal[1])
+        x, y = state.progress.goal_x, state.progress.goal_y
+        x, y = (x, y) if rules.map_guidance else (state.goal_x, state.goal_y)
+        x, y = to_local(pose_of(state.pose), x, y)
         _set_goal(batch, index, x, y)
         twist = as_odometry_reads(state, Twist(state.twist.vx, state.twist.vy, state.twist.yaw_rate))
-        batch.twists[index, 0], batch.twists[index, 1], batch.twists[index, 2] = twist
-        report.x, report.y, report.yaw = (
-            state.pose.x + state.corner_x,
-            state.pose.y + state.corner_y,
-            state.pose.yaw,
+        batch.observed.twists[index, 0], batch.observed.twists[index, 1], batch.observed.twists[index, 2] = (
+            twist
         )
-        report.clearance = state.clearance
+        report.x, report.y = state.pose.x + state.corner_x, state.pose.y + state.corner_y
+        report.yaw, report.clearance = state.pose.yaw, state.clearance
 
 
 @kernel
@@ -91,26 +81,29 @@ def guide_by_scans(batch: Batch, index: int, explorer: Explorer) -> None:
     """Replace the final goal in an observation by the explorer's local goal."""
     state = batch.states[index]
     goal, now = to_local(pose_of(state.pose), state.goal_x, state.goal_y), state.steps * batch.rules[0].period
-    seen, ranges = batch.seen[index], batch.ranges[index]
+    seen, ranges = batch.seen[index], batch.observed.ranges[index]
     x, y = explore(
-        explorer, batch.bodies[index], pose_of(state.odometry), goal, batch.directions, seen, ranges, now
+        explorer,
+        batch.observed.bodies[index],
+        pose_of(state.odometry),
+        goal,
+        batch.directions,
+        seen,
+        ranges,
+        now,
     )
     _set_goal(batch, index, x, y)
 
 
 @inline
-def _judge(rules: Record, state: Record, report: Record, progress: float) -> None:
+def _judge(rules: Rules, state: EnvState, report: Report, progress: float) -> None:
     x, y = state.pose.x, state.pose.y
-    if (
-        state.waited == state.steps
-        and (x - state.start_x) ** 2 + (y - state.start_y) ** 2 < state.clock_distance**2
-    ):
-        state.waited += 1
+    is_at_start = (x - state.start_x) ** 2 + (y - state.start_y) ** 2 < state.clock_distance**2
+    state.waited += is_at_start and state.waited == state.steps
     state.steps += 1
     report.time, report.collided = (state.steps - state.waited) * rules.period, state.collided
-    report.is_success = (x - state.goal_x) ** 2 + (
-        y - state.goal_y
-    ) ** 2 <= state.tolerance**2 and not state.collided
+    is_at_goal = (x - state.goal_x) ** 2 + (y - state.goal_y) ** 2 <= state.tolerance**2
+    report.is_success = is_at_goal and not state.collided
     report.terminated = report.is_success or report.collided
     longest = max(report.time, state.waited * rules.period)
     report.truncated = longest >= state.time_limit - 1e-9 and not report.terminated
@@ -166,7 +159,7 @@ def begin_episode(
     batch: Batch, index: int, start: tuple[float, float, float], task: tuple[float, ...], noise: int
 ) -> None:
     """Put a body at rest at `start`. `task` is the corner, goal, tolerance, time limit and clock distance."""
-    rules, state, body = batch.rules[0], batch.states[index], batch.bodies[index]
+    rules, state, body = batch.rules[0], batch.states[index], batch.observed.bodies[index]
     state.corner_x, state.corner_y, state.goal_x, state.goal_y, state.tolerance = task[:5]
     state.time_limit, state.clock_distance = task[5:]
     state.pose.x, state.pose.y, state.pose.yaw = start
@@ -175,7 +168,7 @@ def begin_episode(
     state.twist.vx = state.twist.vy = state.twist.yaw_rate = 0
     state.steps = state.waited = state.next_reroute = 0
     state.paused = state.collided = state.lost = False
-    state.random, batch.previous[index] = noise, STOP
+    state.random, batch.observed.previous[index] = noise, STOP
     draw_episode_faults(rules, state)
     state.clearance = measure_clearance(
         batch.groups[state.slot], state, envelope_of(body), pose_of(state.pose)

@@ -9,8 +9,8 @@ from gymnasium.vector.utils import batch_space
 
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
-from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError, require_choice
+from crossnav.perception.observation import Observation
 
 AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
 

@@ -95,7 +95,8 @@ def _drive(rollout: Rollout, teacher: Any) -> _Frame:
     frames = []
     while True:
         batch = simulator.batch
-        frames.append((batch.reports.tobytes(), batch.twists.copy(), batch.previous.copy(), wanted.copy()))
+        twists, previous = batch.observed.twists.copy(), batch.observed.previous.copy()
+        frames.append((batch.reports.tobytes(), twists, previous, wanted.copy()))
         if not len(rows := rollout.rows):
             break
         if teacher is not None:

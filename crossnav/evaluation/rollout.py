@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from crossnav.envs.simulator import Simulator
-from crossnav.envs.spaces import Observation, checked_actions
+from crossnav.envs.spaces import checked_actions
 from crossnav.errors import CrossnavError
+from crossnav.perception.observation import Observation
 from crossnav.policies.adapters import Adapted, describe_error, take_rows
 from crossnav.policies.shielded import Shielded
 from crossnav.safety.shield import DEFAULT_DELAY

@@ -6,9 +6,6 @@ from typing import Any, TypeVar
 
 import numba
 
-Record = Any
-"""One element of a structured array. Kernels read its fields as attributes, Python as items."""
-
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # No "nnan" or "ninf": real scans hold both.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}

@@ -21,13 +21,14 @@ class Record:
     """
 
     dtype: ClassVar[np.dtype]
-    _first: ClassVar[dict[str, np.ndarray]] = {}
+    _first: ClassVar[dict[str, np.ndarray]]
 
     def __init_subclass__(cls) -> None:
-        cls._first = cls._first | {
+        cls._first = {
             name: value.array(()) if isinstance(value, Record) else np.asarray(value)
-            for name, value in vars(cls).items()
-            if not name.startswith("_")
+            for base in reversed(cls.__mro__[:-2])
+            for name, value in vars(base).items()
+            if not name.startswith("_") and name != "dtype"
         }
         cls.dtype = np.dtype(
             [(name, part.dtype, part.shape) for name, part in cls._first.items()], align=True

@@ -1,13 +1,15 @@
-"""A ring of beams as the intake reads it: the nearest return in each sector, from where the body is now."""
+"""A ring of beams as the nearest return in each sector, from where the body is now."""
 
 import math
 
 import numpy as np
 
 from crossnav.kernels.geometry import rotate
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, floor, load, sqrt, store, where
-from crossnav.perception.memory import BLIND, UNSURE, LidarView
+from crossnav.kernels.records import Record, floats
+from crossnav.perception.memory import LidarView
+from crossnav.perception.outline import BLIND, UNSURE
 from crossnav.perception.returns import HIT, MAX_BEAMS, UNUSABLE, Returns
 from crossnav.perception.sectors import sector_position
 from crossnav.robot.body import Body
@@ -16,8 +18,11 @@ from crossnav.robot.motion import Pose, to_local
 _WIDEST_GAP = 0.35
 """Unusable beams that span more radians than this are blind: a leg or a mast spans less."""
 
-BINS = np.dtype([(name, np.float32, MAX_BEAMS + 2 * LANES) for name in ("sector", "distance")], align=True)
-"""Work space: where each beam ends."""
+
+class Bins(Record):
+    """Work space: where each beam ends."""
+
+    sector = distance = floats(MAX_BEAMS + 2 * LANES)
 
 
 @kernel
@@ -37,7 +42,7 @@ def move_view(view: LidarView, motion: Pose, moved: LidarView) -> None:
 def _bridge(
     body: Body,
     returns: Returns,
-    bins: Record,
+    bins: Bins,
     motion: Pose,
     before: int,
     after: int,
@@ -72,7 +77,7 @@ def _bridge(
 
 @inline
 def _put_on_plane(view: LidarView, directions: np.ndarray, seen: np.ndarray, heights: np.ndarray) -> None:
-    """The intake moves each return to its sector's middle, where a tilted plane has another height."""
+    """The scan memory moves each return to its sector's middle, where a tilted plane has another height."""
     for sector in range(len(seen)):
         x = seen[sector] * directions[0, sector] - view.position[0]
         y = seen[sector] * directions[1, sector] - view.position[1]
@@ -86,7 +91,7 @@ def bin_returns(
     returns: Returns,
     motion: Pose,
     directions: np.ndarray,
-    bins: Record,
+    bins: Bins,
     view: LidarView,
     seen: np.ndarray,
     heights: np.ndarray,

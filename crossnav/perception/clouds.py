@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, rotate
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANES,
     bits,
@@ -20,7 +20,8 @@ from crossnav.kernels.lanes import (
     sqrt,
     where,
 )
-from crossnav.perception.memory import VIEW, LidarView, in_view
+from crossnav.kernels.records import Record, floats
+from crossnav.perception.memory import LidarView, in_view
 from crossnav.perception.returns import (
     FREE,
     HIT,
@@ -46,13 +47,14 @@ _SLOPE_MARGIN = 0.02
 # Bins begin where the observation's sectors do, so that none lies in two.
 _COS, _SIN = directions(2 * _BINS)[:, 1::2].copy()
 
-CLOUD = np.dtype(
-    [("frame", VIEW), ("lowest", float), ("highest", float)]
-    + [(name, np.float32, _BLOCK) for name in ("x", "y", "z")]
-    + [(name, np.float32, _BINS) for name in ("distance", "near_x", "near_y", "near_z")],
-    align=True,
-)
-"""Work space, and the `lowest` and `highest` slope at which the lidar has yet returned a point."""
+
+class CloudBins(Record):
+    """Work space, and the `lowest` and `highest` slope at which the lidar has yet returned a point."""
+
+    frame = LidarView()
+    lowest = highest = 0.0
+    x = y = z = floats(_BLOCK)
+    distance = near_x = near_y = near_z = floats(_BINS)
 
 
 @inline
@@ -84,7 +86,7 @@ def _declared_mounting(body: Body) -> Mounting:
 
 @inline
 def _keep_nearest(
-    cloud: Record, level: float, index: int, distance: float, x: float, y: float, z: float
+    cloud: CloudBins, level: float, index: int, distance: float, x: float, y: float, z: float
 ) -> None:
     """Of an object's points, the height kept is that nearest the lidar's level: it leaves the view last."""
     if distance < cloud.distance[index] + _SAME_OBJECT:
@@ -97,7 +99,7 @@ def _keep_nearest(
 
 
 @kernel
-def _bin_block(body: Body, view: LidarView, cloud: Record, count: int) -> bool:
+def _bin_block(body: Body, view: LidarView, cloud: CloudBins, count: int) -> bool:
     """Bin the first `count` points of the work space. False if none is a valid return."""
     envelope, axes, origin, eye = envelope_of(body), cloud.frame.rotation, cloud.frame.position, view.position
     least, greatest, valid = splat(cloud.lowest), splat(cloud.highest), 0
@@ -131,7 +133,7 @@ def _bin_block(body: Body, view: LidarView, cloud: Record, count: int) -> bool:
 
 
 @inline
-def _is_between_beams(cloud: Record, index: int) -> bool:
+def _is_between_beams(cloud: CloudBins, index: int) -> bool:
     before = after = 1
     while before <= _WIDEST_GAP and cloud.distance[(index - before) % _BINS] == FAR:
         before += 1
@@ -141,7 +143,7 @@ def _is_between_beams(cloud: Record, index: int) -> bool:
 
 
 @inline
-def _write_ring(body: Body, cloud: Record, returns: Returns) -> None:
+def _write_ring(body: Body, cloud: CloudBins, returns: Returns) -> None:
     count = 0
     for index in range(_BINS):
         if cloud.distance[index] < FAR:
@@ -162,7 +164,7 @@ def _write_ring(body: Body, cloud: Record, returns: Returns) -> None:
 
 
 @inline
-def _bin_points(body: Body, view: LidarView, points: np.ndarray, cloud: Record) -> bool:
+def _bin_points(body: Body, view: LidarView, points: np.ndarray, cloud: CloudBins) -> bool:
     cloud.distance[:] = FAR
     valid = False
     for first in range(0, len(points), _BLOCK):
@@ -182,7 +184,7 @@ def read_cloud(
     frame: Mounting,
     tilt: tuple[float, float],
     points: np.ndarray,
-    cloud: Record,
+    cloud: CloudBins,
     returns: Returns,
 ) -> bool:
     """Fill `returns` from points in `frame`, on a base at this roll and pitch. False if none is valid."""

@@ -1,4 +1,4 @@
-"""The one scan intake: what the lidar sees now, filled in from memory where it is blind.
+"""The scan memory: what the lidar sees now, filled in from memory where it is blind.
 
 The memory is the outline of the space known to be free, with one vertex per sector, in the odometry
 frame. Vertices keep their coordinates until they are seen again, so moving does not blur them.
@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from crossnav.kernels.geometry import FAR
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.records import Record
 from crossnav.perception.outline import (
     BLIND,
     UNSURE,
-    VERTEX,
     allow_for_blur,
     keep_corner,
     move_vertex,
@@ -25,39 +25,21 @@ from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Pose, to_local
 
-__all__ = [
-    "BLIND",
-    "TURNING_SLACK",
-    "UNSURE",
-    "VERTEX",
-    "VIEW",
-    "LidarView",
-    "reset_memory",
-    "in_view",
-    "set_planar_view",
-    "update_memory",
-]
-
 TURNING_SLACK = 0.03
 """How far the free circle at the start reaches beyond the turning radius and the margin."""
 _STILL = 0.002
 
-VIEW = np.dtype(
-    [
-        ("position", float, 3),
-        ("rotation", float, (3, 3)),
-        ("cos_half_fov", float),
-        ("range_min", float),
-        ("min_slope", float),
-        ("max_slope", float),
-        ("tilted", bool),
-    ],
-    align=True,
-)
-LidarView = Record
-"""What the lidar can see. `rotation` turns its frame, with x in the middle of its view, into the body's.
-The slopes are the tangents of its least and greatest elevation. For a `tilted` plane they are measured
-from the plane to a point, towards the lidar's level: a beam that has risen over a box no longer sees it."""
+
+class LidarView(Record):
+    """What the lidar can see. `rotation` turns its frame, with x in the middle of its view, into the body's.
+
+    The slopes are the tangents of its least and greatest elevation. For a `tilted` plane they are measured
+    from the plane to a point, towards the lidar's level: a beam that has risen over a box no longer sees it.
+    """
+
+    position, rotation = np.zeros(3), np.zeros((3, 3))
+    cos_half_fov = range_min = min_slope = max_slope = 0.0
+    tilted = False
 
 
 @kernel
@@ -97,7 +79,7 @@ def turning_circle(body: Body) -> float:
 
 @kernel
 def reset_memory(body: Body, pose: Pose, directions: np.ndarray, outline: np.ndarray) -> None:
-    """Start a memory, (2, n) VERTEX, in which only the turning circle is free."""
+    """Start a memory, (2, n) Vertex records, in which only the turning circle is free."""
     for sector in range(directions.shape[1]):
         set_vertex(outline[0, sector], pose, directions, sector, turning_circle(body), math.nan, 0.0)
         outline[0, sector].solid = outline[0, sector].recalled = True
@@ -147,7 +129,7 @@ def update_memory(
         directions: `sectors.directions(n)`.
         seen: (n,) the nearest return in each sector, `max_range` for none, UNSURE or BLIND.
         heights: (n,) each return's height above the ground.
-        outline: (2, n) VERTEX, begun by `reset_memory`; the second row is work space.
+        outline: (2, n) Vertex records, begun by `reset_memory`; the second row is work space.
     """
     ranges[:] = FAR
     _recall_vertices(view, pose, seen, outline, ranges)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, clip
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.records import FLOAT32, Record
 from crossnav.perception.sectors import sector_at
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of, point_clearance
@@ -20,28 +21,29 @@ _LEAST_CLEARANCE = 0.012
 _FLAT = 1.002
 _SHARPEST = 1.05
 
-VERTEX = np.dtype(
-    [("x", float), ("y", float)]
-    + [(name, np.float32) for name in ("z", "blur", "distance", "position")]
-    + [("solid", bool), ("recalled", bool)],
-    align=True,
-)
-"""A solid vertex stays until the lidar looks at it again; any other only bounds the blind sectors.
 
-One that was never seen has no height (NaN), and any look in its direction clears it. What it stands for
-lies within `blur` of it. `distance` and `position` (in sectors) say where it was last `recalled`."""
+class Vertex(Record):
+    """A solid vertex stays until the lidar looks at it again; any other only bounds the blind sectors.
+
+    One that was never seen has no height (NaN), and any look in its direction clears it. What it stands for
+    lies within `blur` of it. `distance` and `position` (in sectors) say where it was last `recalled`.
+    """
+
+    x = y = 0.0
+    z = blur = distance = position = FLOAT32
+    solid = recalled = False
 
 
 @inline
 def set_vertex(
-    vertex: Record, pose: Pose, directions: np.ndarray, sector: int, distance: float, z: float, blur: float
+    vertex: Vertex, pose: Pose, directions: np.ndarray, sector: int, distance: float, z: float, blur: float
 ) -> None:
     vertex.x, vertex.y = from_local(pose, distance * directions[0, sector], distance * directions[1, sector])
     vertex.z, vertex.blur, vertex.distance, vertex.position = z, blur, distance, sector + 0.5
 
 
 @inline
-def move_vertex(vertex: Record, pose: Pose, position: float, distance: float, count: int) -> None:
+def move_vertex(vertex: Vertex, pose: Pose, position: float, distance: float, count: int) -> None:
     angle = (position - 0.5) * (2 * math.pi / count) - math.pi
     vertex.x, vertex.y = from_local(pose, distance * math.cos(angle), distance * math.sin(angle))
     vertex.position, vertex.distance = position, distance
@@ -58,7 +60,7 @@ def _polar(seen: np.ndarray, outline: np.ndarray, ranges: np.ndarray, unwrapped:
 
 
 @kernel
-def keep_corner(pose: Pose, seen: np.ndarray, outline: np.ndarray, ranges: np.ndarray, lost: Record) -> None:
+def keep_corner(pose: Pose, seen: np.ndarray, outline: np.ndarray, ranges: np.ndarray, lost: Vertex) -> None:
     """Make the vertex that a sector keeps stand for one that it loses, so that no corner wears away."""
     count = len(ranges)
     sector = sector_at(lost.position, count)

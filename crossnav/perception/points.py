@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, clip
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
     LANES,
@@ -19,6 +19,7 @@ from crossnav.kernels.lanes import (
     splat,
     sqrt,
 )
+from crossnav.kernels.records import Record, floats
 from crossnav.perception.sectors import directions
 from crossnav.robot.envelope import Envelope, squared_gap
 from crossnav.robot.motion import Pose, to_local
@@ -26,9 +27,19 @@ from crossnav.robot.motion import Pose, to_local
 SECTORS = 128
 """Planners see every scan at this many bearings."""
 
-POINTS = np.dtype([("x", np.float32, SECTORS), ("y", np.float32, SECTORS), ("count", np.int64)], align=True)
-Points = Record
-"""One record of dtype POINTS, in the body's frame."""
+
+class Points(Record):
+    """Up to SECTORS points in the body's frame."""
+
+    x = y = floats(SECTORS)
+    count = 0
+
+
+class PreparedScan(Record):
+    """Ranges at SECTORS bearings with their short gaps bridged, and the nearer of them as points."""
+
+    ranges, points = floats(SECTORS), Points()
+
 
 COS, SIN = directions(SECTORS)
 
@@ -63,18 +74,20 @@ def bridge_gaps(ranges: np.ndarray, max_range: float) -> None:
             # Along a flat surface, the inverse range changes evenly.
             before, after = 1 / max(ranges[sector - 1], 0.01), 1 / max(ranges[end % SECTORS], 0.01)
             slope = (after - before) / (end - sector + 1)
-            slope_before, slope_after = (
-                before - 1 / ranges[sector - 2],
-                1 / ranges[(end + 1) % SECTORS] - after,
-            )
+            slope_before = before - 1 / ranges[sector - 2]
+            slope_after = 1 / ranges[(end + 1) % SECTORS] - after
             kink = min(abs(slope), abs(slope - slope_before), abs(slope - slope_after))
             ranges[sector] = 1 / (before + slope if kink < 0.06 * (before + slope) else min(before, after))
 
 
 @kernel
-def place_points(ranges: np.ndarray, reach: float, points: Points) -> None:
-    """A point for each of SECTORS ranges under `reach`."""
-    count = 0
+def prepare_scan(
+    observed: np.ndarray, max_range: float, reach: float, ranges: np.ndarray, points: Points
+) -> None:
+    """Fill a PreparedScan's parts from observed ranges, with a point for each return under `reach`."""
+    count, reach = 0, min(reach, 0.999 * max_range)
+    resample(observed, ranges)
+    bridge_gaps(ranges, max_range)
     for sector in range(SECTORS):
         points.x[count], points.y[count] = ranges[sector] * COS[sector], ranges[sector] * SIN[sector]
         count += ranges[sector] < reach

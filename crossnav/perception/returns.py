@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.kernels.geometry import FAR
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, Lanes, bits, load, minimum, sqrt, store, where
-from crossnav.perception.memory import VIEW, LidarView
+from crossnav.kernels.records import Record, floats
+from crossnav.perception.memory import LidarView
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of, point_clearance
 
@@ -23,15 +24,18 @@ _LEVEL = 0.03
 """A lidar that is tilted by less than this many radians counts as level."""
 _IN_PLANE = 2e-4
 
-RETURNS = np.dtype(
-    [("lidar", VIEW), ("count", np.int64), ("closed", bool), ("reach", float)]
-    + [("fan_start", float), ("fan_step", float), ("fan_count", np.int64)]
-    + [(name, np.float32, MAX_BEAMS + LANES) for name in ("x", "y", "z", "kind", "cos", "sin", "ranges")],
-    align=True,
-)
-Returns = Record
-"""`count` beams in counter-clockwise order, `closed` if the last is followed by the first. The lidar saw no
-farther than `reach`. `cos` and `sin` hold the last fan's directions, and `ranges` is work space."""
+
+class Returns(Record):
+    """`count` beams in counter-clockwise order, `closed` if the last is followed by the first.
+
+    The lidar saw no farther than `reach`. `cos` and `sin` are the last fan's, and `ranges` is work space.
+    """
+
+    lidar = LidarView()
+    count = fan_count = 0
+    closed = False
+    reach = fan_start = fan_step = 0.0
+    x = y = z = kind = cos = sin = ranges = floats(MAX_BEAMS + LANES)
 
 
 class Mounting(NamedTuple):

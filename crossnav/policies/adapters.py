@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from crossnav.envs import spaces
-from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError
+from crossnav.perception.observation import Observation, ObservationArrays, observation_space
 from crossnav.perception.points import SECTORS
 from crossnav.robot.descriptor import Descriptor
 from crossnav.robot.primitives import COUNT, STOP
@@ -172,7 +172,7 @@ class _Feed(gym.Env):
 
 def _chain(wrappers: Sequence[Wrapper], observation: Observation, source: Any) -> Any:
     env: gym.Env = _Feed()
-    env.observation_space = spaces.observation_space(len(observation["ranges"]))
+    env.observation_space = observation_space(len(observation["ranges"]))
     env.action_space = getattr(source, "action_space", None) or spaces.action_space()
     for wrap in wrappers:
         env = wrap(env)
@@ -209,10 +209,7 @@ def _check_space(name: str, space: Any) -> None:
 
 
 def _made_up_observation() -> Observation:
-    return {
-        "ranges": np.linspace(1.5, 3, SECTORS, dtype=np.float32),
-        "goal": np.array([2, 0.3], np.float32),
-        "twist": np.zeros(3, np.float32),
-        "previous": np.int64(STOP),
-        "descriptor": Descriptor.load("go2").to_vector(),
-    }
+    arrays = ObservationArrays.zeros()
+    arrays.ranges[0], arrays.goals[0] = np.linspace(1.5, 3, SECTORS), (2, 0.3)
+    arrays.bodies[0] = Descriptor.load("go2").to_body()
+    return arrays.copy(0)

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,12 @@ import numpy as np
 
 from crossnav.envs.settings import ACTION_MODES
 from crossnav.errors import CrossnavError
-from crossnav.policies.features import FEATURES_VERSION
+from crossnav.policies.features import FEATURES_VERSION, Encoder, first_encoder, load_encoder
 from crossnav.robot.body import FIELDS, as_bodies
 from crossnav.robot.coverage import RAMP_RANGE, TRAINED_RANGE
 from crossnav.robot.primitives import PRIMITIVES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "crossnav"
 """Where an ONNX file's metadata holds the card."""
 SHIPPED = Path(__file__).with_name("shipped")
@@ -58,15 +58,18 @@ class Card:
         architecture: The fields of its `Architecture`.
         action_mode: The environment's, for this policy.
         trained_range: The bodies that it accepts.
+        encoder: What makes its inputs, with the settings that it was trained with.
     """
 
     architecture: dict[str, Any]
     action_mode: str = "primitive"
     trained_range: BodyRange = field(default_factory=whole_range)
+    encoder: Encoder = field(default_factory=load_encoder)
 
     def to_json(self) -> str:
         versions = {"format": FORMAT_VERSION, "features_version": FEATURES_VERSION}
-        return json.dumps({**versions, **asdict(self), "primitives": _primitives()}) + "\n"
+        encoder = {"name": self.encoder.name, "settings": self.encoder.settings}
+        return json.dumps({**versions, **vars(self), "encoder": encoder, "primitives": _primitives()}) + "\n"
 
     @classmethod
     def from_json(cls, text: str | bytes, source: object) -> "Card":
@@ -85,10 +88,13 @@ class Card:
                 dict(values["architecture"]),
                 ACTION_MODES[ACTION_MODES.index(values["action_mode"])],
                 {name: (float(low), float(high)) for name, (low, high) in spans.items()},
+                load_encoder(**values["encoder"])
+                if values["format"] > 1
+                else first_encoder(values["architecture"]["form"]),
             )
         except CrossnavError:
             raise
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise CrossnavError(f"{source} has damaged metadata; copy or export it again.") from error
 
     def check(self, vectors: np.ndarray, robot: str | None = None) -> None:

@@ -28,15 +28,8 @@ def to_onnx(network: StudentNetwork, card: Card | None = None) -> bytes:
     model = onnxscript.optimizer.optimize(model)
     graph: Any = model.graph
     # The exporter's notes hold the paths of the source files.
-    for part in (
-        model,
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
+    values = *graph.input, *graph.output, *graph.value_info, *graph.initializer
+    for part in (model, graph, *graph.node, *values):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     onnx.helper.set_model_props(model, {METADATA_KEY: (card or card_of(network)).to_json()})

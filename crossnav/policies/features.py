@@ -1,32 +1,30 @@
-"""The one encoding of an observation: what the student's network reads, in training and on the robot."""
+"""What a network reads, and the encoders that make it from an observation. A policy's card names its own."""
 
+import json
 import math
-from typing import NamedTuple
+import pkgutil
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossnav.envs.spaces import Observation
-from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.jit import Precompiled, inline, kernel
 from crossnav.kernels.lanes import LANES
-from crossnav.perception.points import COS, SECTORS, SIN
-from crossnav.policies.options import OPTION_CHANNELS, OPTION_WORK, describe_options
+from crossnav.kernels.records import Record
+from crossnav.perception.observation import Observation, ObservationArrays
+from crossnav.perception.points import SECTORS, PreparedScan, prepare_scan
 from crossnav.robot.body import Body
-from crossnav.robot.envelope import point_clearance
 from crossnav.robot.primitives import COUNT, is_distinct, normalized_primitive
-from crossnav.teachers.expert import Rows, as_rows
-from crossnav.teachers.rollout import (
-    SCAN,
-    Problem,
-    set_up_problem,
-)
-from crossnav.teachers.weights import WEIGHTS
 
 FEATURES_VERSION = 1
-"""Stored policies name the version that they read. It covers the teacher's cost, which options use."""
-
-SCAN_CHANNELS, STATE_SIZE, BODY_SIZE = 2, 13, 14
-PLAIN_STATE = 6
-WORKSPACE = np.dtype([("scan", SCAN), ("options", OPTION_WORK)], align=True)
+"""Stored policies name the version of `Features` that they read."""
+ENCODERS = {
+    "paper": "crossnav.policies.features:Encoder",
+    "geometry": "crossnav.policies.geometry.encoder:GeometryEncoder",
+}
+SCAN_CHANNELS, STATE_SIZE, PLAIN_STATE, BODY_SIZE, OPTION_CHANNELS = 2, 13, 6, 14, 63
 
 
 class Features(NamedTuple):
@@ -38,7 +36,7 @@ class Features(NamedTuple):
         previous: The previous primitive, one-hot.
         body: The normalized descriptor.
         options: The geometry of sixteen promising primitives, each led by its index.
-        offered: 1 for the primitives that are distinct for this body, otherwise 0.
+        offered: The action mask, under its name in stored files: 1 for the body's distinct primitives.
     """
 
     scan: np.ndarray
@@ -50,29 +48,15 @@ class Features(NamedTuple):
 
 
 def new_features(count: int) -> Features:
-    shapes = (
-        (SECTORS, SCAN_CHANNELS),
-        (STATE_SIZE,),
-        (COUNT,),
-        (BODY_SIZE,),
-        (LANES, OPTION_CHANNELS),
-        (COUNT,),
-    )
+    shapes = (SECTORS, SCAN_CHANNELS), [STATE_SIZE], [COUNT], [BODY_SIZE], (LANES, OPTION_CHANNELS), [COUNT]
     return Features(*(np.zeros((count, *shape), np.float32) for shape in shapes))
 
 
 @inline
 def _encode_body(body: Body, encoded: np.ndarray) -> None:
-    encoded[0], encoded[1], encoded[2] = (
-        math.log(body.front / 0.4),
-        math.log(body.rear / 0.4),
-        math.log(body.half_width / 0.22),
-    )
-    encoded[3], encoded[4], encoded[5] = (
-        math.log(body.max_vx),
-        2 * body.max_vy,
-        math.log(body.max_yaw_rate / 1.5),
-    )
+    encoded[0], encoded[1] = math.log(body.front / 0.4), math.log(body.rear / 0.4)
+    encoded[2], encoded[3] = math.log(body.half_width / 0.22), math.log(body.max_vx)
+    encoded[4], encoded[5] = 2 * body.max_vy, math.log(body.max_yaw_rate / 1.5)
     encoded[6] = min(body.max_reverse / body.max_vx, 1) - 1
     encoded[7] = min(body.max_vx / body.max_ax, 3) - 0.4
     encoded[8] = min(body.max_vy / body.max_ay, 3) - 0.4 if body.max_vy > 0 else 0
@@ -82,55 +66,62 @@ def _encode_body(body: Body, encoded: np.ndarray) -> None:
 
 
 @inline
-def _encode_scan(problem: Problem, ranges: np.ndarray, encoded: np.ndarray) -> None:
+def encode_plainly(rows: ObservationArrays, row: int, ranges: np.ndarray, features: Features) -> None:
+    """Write all that the paper's network reads of one observation."""
+    body, goal, twist, state = rows.bodies[row], rows.goals[row], rows.twists[row], features.state[row]
+    _encode_body(body, features.body[row])
     for sector in range(SECTORS):
-        gap = point_clearance(problem.envelope, ranges[sector] * COS[sector], ranges[sector] * SIN[sector])
-        encoded[sector, 0], encoded[sector, 1] = 1 / (0.5 + ranges[sector]), 0.3 / (0.3 + max(gap, 0))
-
-
-@inline
-def _encode_state(
-    body: Body, problem: Problem, goal: np.ndarray, twist: np.ndarray, state: np.ndarray
-) -> None:
-    guide = problem.guide
+        features.scan[row, sector, 0] = 1 / (0.5 + ranges[sector])
     state[0], state[1], state[2] = min(goal[0], 3) / 2, math.cos(goal[1]), math.sin(goal[1])
-    state[3], state[4], state[5] = (
-        twist[0] / body.max_vx,
-        twist[1] / max(body.max_vy, 0.1),
-        twist[2] / body.max_yaw_rate,
-    )
-    state[6], state[7], state[8], state[9] = guide.in_x, guide.in_y, guide.out_y, min(guide.onward, 3)
-    state[10], state[11], state[12] = (
-        guide.bend,
-        problem.unavoidable,
-        0.1 / (0.1 + max(problem.clearance, 0)),
-    )
+    state[3], state[4] = twist[0] / body.max_vx, twist[1] / max(body.max_vy, 0.1)
+    state[5] = twist[2] / body.max_yaw_rate
+    for index in range(COUNT):
+        features.previous[row, index] = index == rows.previous[row]
+        features.offered[row, index] = is_distinct(body, normalized_primitive(index))
 
 
+@Precompiled
 @kernel
-def encode_rows(weights: np.ndarray, rows: Rows, workspace: np.ndarray, features: Features) -> None:
-    """`encode` for kernels, into arrays that the caller holds."""
-    w, scan, options = weights[0], workspace[0].scan, workspace[0].options
+def _encode(rows: ObservationArrays, workspace: np.ndarray, features: Features) -> None:
+    ranges, points = workspace[0].ranges, workspace[0].points
     for row in range(len(rows.bodies)):
-        body, goal, twist, previous = (
-            rows.bodies[row],
-            rows.goals[row],
-            rows.twists[row],
-            rows.previous[row] % COUNT,
-        )
-        problem = set_up_problem(w, body, rows.ranges[row], goal, twist, scan)
-        _encode_body(body, features.body[row])
-        _encode_scan(problem, scan.ranges, features.scan[row])
-        _encode_state(body, problem, goal, twist, features.state[row])
-        describe_options(w, body, problem, scan.points, twist, previous, options, features.options[row])
-        for index in range(COUNT):
-            features.previous[row, index] = index == previous
-            features.offered[row, index] = is_distinct(body, normalized_primitive(index))
+        prepare_scan(rows.ranges[row], rows.bodies[row].max_range, 0.0, ranges, points)
+        encode_plainly(rows, row, ranges, features)
 
 
-def encode(observation: Observation) -> Features:
-    """The features of one observation or a batch; either way with a leading axis. It frees the GIL."""
-    rows = as_rows(observation)
-    features = new_features(len(rows.bodies))
-    encode_rows(WEIGHTS, rows, np.empty(1, WORKSPACE), features)
-    return features
+class Encoder:
+    """The paper's encoder, and the base of the others. `settings` is all that a card keeps of one."""
+
+    name = "paper"
+    workspace: type[Record] = PreparedScan
+
+    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+        self.settings = dict(settings or {})
+
+    def __call__(self, observation: Observation) -> Features:
+        """The features of one observation or a batch; either way with a leading axis. It frees the GIL."""
+        rows = ObservationArrays.of(observation)
+        features = new_features(len(rows.bodies))
+        self.write(rows, np.empty(1, self.workspace.dtype), features)
+        return features
+
+    def write(self, rows: ObservationArrays, workspace: np.ndarray, features: Features) -> None:
+        """Encode checked observations into arrays that the caller holds."""
+        _encode(rows, workspace, features)
+
+
+def load_encoder(name: str = "geometry", settings: Mapping[str, Any] | None = None) -> Encoder:
+    """One of ENCODERS. Without settings, it is as a new network gets it."""
+    return pkgutil.resolve_name(ENCODERS[name])(settings)
+
+
+def encode(observation: Observation, policy: Any = None) -> Features:
+    """The inputs of a loaded student's ONNX file. Default: those of every first-release `geometry` file."""
+    return (policy.card.encoder if policy else first_encoder("geometry"))(observation)
+
+
+@cache
+def first_encoder(name: str) -> Encoder:
+    """The encoder of a card that names none, with the teacher's weights as they were in those days."""
+    weights = json.loads(Path(__file__).with_name("weights_v1.json").read_text())
+    return load_encoder(name, weights if name == "geometry" else None)

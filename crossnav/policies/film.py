@@ -1,6 +1,7 @@
 """The student as a Stable-Baselines3 policy, for imitation and for reinforcement learning."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,15 +13,18 @@ from torch import Tensor, nn
 
 from crossnav.envs import spaces as crossnav_spaces
 from crossnav.errors import CrossnavError
-from crossnav.policies.features import encode, new_features
+from crossnav.perception.observation import Observation, observation_space
+from crossnav.policies.features import Encoder, Features, new_features
 from crossnav.policies.network import Architecture, StudentNetwork
 from crossnav.policies.weights import load_network
 
 _CRITIC_WIDTH = 64
 
 
-class _Encoder(BaseFeaturesExtractor):
-    """`encode`, from tensors to tensors."""
+class _Extractor(BaseFeaturesExtractor):
+    """The actor's encoder, from tensors to tensors."""
+
+    encode: Callable[[Observation], Features]
 
     def __init__(self, observation_space: spaces.Dict) -> None:
         super().__init__(observation_space, sum(array.size for array in new_features(1)))
@@ -28,7 +32,7 @@ class _Encoder(BaseFeaturesExtractor):
     def forward(self, observation: dict[str, Tensor]) -> list[Tensor]:
         arrays = {key: value.cpu().numpy() for key, value in observation.items()}
         arrays["previous"] = arrays["previous"].argmax(-1)  # SB3 has made it one-hot.
-        return [torch.from_numpy(array).to(observation["goal"].device) for array in encode(arrays)]
+        return [torch.from_numpy(array).to(observation["goal"].device) for array in self.encode(arrays)]
 
 
 class _ActorAndCritic(nn.Module):
@@ -61,6 +65,7 @@ class FiLMPolicy(ActorCriticPolicy):
     Args:
         architecture: The actor's form. Default: `Architecture()`, with the head that the actions need.
         init: A run folder or "student", whose architecture and weights the actor starts with.
+        encoder: Default: that of `init`, or a new one of the architecture's form.
         options: Those of `ActorCriticPolicy`.
     """
 
@@ -71,6 +76,7 @@ class FiLMPolicy(ActorCriticPolicy):
         lr_schedule: Schedule = ActorCriticPolicy._dummy_schedule,
         architecture: Architecture | None = None,
         init: str | os.PathLike | None = None,
+        encoder: Encoder | None = None,
         **options: Any,
     ) -> None:
         head: Any = "primitive" if isinstance(action_space, spaces.Discrete) else "twist"
@@ -80,16 +86,22 @@ class FiLMPolicy(ActorCriticPolicy):
             raise CrossnavError(f"the policy gives {self.architecture.head}s; set action_mode to match.")
         if options.get("use_sde"):
             raise CrossnavError("use_sde needs a latent layer that FiLMPolicy does not expose; leave it off.")
-        options["features_extractor_class"] = _Encoder
+        options["features_extractor_class"] = _Extractor
         super().__init__(observation_space, action_space, lr_schedule, **options)
         if initial:
             self.network.load_state_dict(initial.state_dict())
+        self.use_encoder(encoder or (initial or self.network).encoder)
+
+    def use_encoder(self, encoder: Encoder) -> None:
+        self.network.encoder = encoder
+        for extractor in (self.pi_features_extractor, self.vf_features_extractor):
+            extractor.encode = encoder  # type: ignore[assignment]
 
     @classmethod
     def from_run(cls, run: str | os.PathLike = "student", beams: int = 128) -> "FiLMPolicy":
         """The policy of a run folder, or the shipped one."""
         actions = crossnav_spaces.action_space(load_network(run)[1].action_mode)
-        return cls(crossnav_spaces.observation_space(beams), actions, init=run)
+        return cls(observation_space(beams), actions, init=run)
 
     @property
     def network(self) -> StudentNetwork:
@@ -104,4 +116,5 @@ class FiLMPolicy(ActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"architecture": self.architecture}
+        own = {"architecture": self.architecture, "encoder": self.network.encoder}
+        return super()._get_constructor_parameters() | own

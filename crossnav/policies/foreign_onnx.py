@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from crossnav.envs.spaces import Observation, observation_space
 from crossnav.errors import CrossnavError
+from crossnav.perception.observation import Observation, observation_space
 from crossnav.robot.primitives import COUNT
 
 _TYPES = {"float": np.float32, "double": np.float64, "int64": np.int64, "int32": np.int32}

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import os
+import pkgutil
 import sys
 from collections.abc import Sequence
 from functools import reduce
@@ -12,13 +13,13 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 
-from crossnav.envs.spaces import Observation
 from crossnav.errors import CrossnavError
+from crossnav.perception.observation import Observation
 from crossnav.policies.adapters import Adapted, Wrapper, describe_error
 
 BUILT_IN = {
     "student": "crossnav.policies.student:Student",
-    "teacher": "crossnav.teachers.planner:Teacher",
+    "teacher": "crossnav.teachers.planner.teacher:Teacher",
     "dwa": "crossnav.teachers.dwa:DWA",
     "mppi": "crossnav.teachers.mppi:MPPI",
     "random": "crossnav.policies.random_policy:RandomPolicy",
@@ -88,13 +89,13 @@ def _find(source: str | os.PathLike) -> Any:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown user)
     head, colon, tail = name.rpartition(":")
     if isinstance(source, str) and name.lower() in BUILT_IN:
-        return _import(*BUILT_IN[name.lower()].split(":"))
+        return pkgutil.resolve_name(BUILT_IN[name.lower()])
     if name and os.path.exists(path):  # noqa: PTH110 (Path's own raises on a long name)
         return _from_file(path)
     if head.lower() == "teacher" and not tail.isidentifier():
         if not tail.isdecimal():
             raise CrossnavError(f"policy '{name}' has no whole budget; write it as teacher:100.")
-        return _import(*BUILT_IN["teacher"].split(":"))(int(tail))
+        return pkgutil.resolve_name(BUILT_IN["teacher"])(int(tail))
     if colon and head and all(part.isidentifier() for part in tail.split(".")):
         return _import_users(name, head, tail)
     raise CrossnavError(
@@ -122,10 +123,6 @@ def _from_file(path: Path) -> Any:
     from crossnav.policies.foreign_onnx import open_onnx
 
     return open_onnx(path)
-
-
-def _import(module: str, attribute: str) -> Any:
-    return getattr(importlib.import_module(module), attribute)
 
 
 def _import_users(name: str, module: str, attribute: str) -> Any:

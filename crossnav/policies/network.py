@@ -7,8 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from crossnav.perception.points import SECTORS
-from crossnav.policies.features import BODY_SIZE, PLAIN_STATE, SCAN_CHANNELS, STATE_SIZE
-from crossnav.policies.options import OPTION_CHANNELS
+from crossnav.policies.features import (
+    BODY_SIZE,
+    OPTION_CHANNELS,
+    PLAIN_STATE,
+    SCAN_CHANNELS,
+    STATE_SIZE,
+    Encoder,
+    load_encoder,
+)
 from crossnav.robot.primitives import COUNT
 
 _WINDOW = 4
@@ -37,12 +44,13 @@ class Architecture:
 
 
 class StudentNetwork(nn.Module):
-    """`forward` takes the fields of `Features`, in order, and gives (n, K) logits or (n, 3) twists."""
+    """`forward` takes the fields of its `encoder`'s Features, and gives (n, K) logits or (n, 3) twists."""
 
     indices: Tensor
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, encoder: Encoder | None = None) -> None:
         super().__init__()
+        self.encoder = encoder or load_encoder(architecture.form)
         self.architecture, width, narrow = architecture, architecture.width, architecture.option_width
         self._geometric = architecture.form == "geometry"
         self._channels = SCAN_CHANNELS if self._geometric else 1
@@ -51,15 +59,8 @@ class StudentNetwork(nn.Module):
             [nn.Linear(_WINDOW * self._channels, 8), nn.Linear(_WINDOW * 8, 24)]
         )
         self.film = nn.Sequential(nn.Linear(BODY_SIZE, 32), nn.ReLU(), nn.Linear(32, 4 * width))
-        self.layers = nn.ModuleList(
-            [
-                nn.Linear(
-                    SECTORS // _WINDOW**2 * 24 + (STATE_SIZE if self._geometric else PLAIN_STATE) + COUNT,
-                    width,
-                ),
-                nn.Linear(width, width),
-            ]
-        )
+        inputs = SECTORS // _WINDOW**2 * 24 + (STATE_SIZE if self._geometric else PLAIN_STATE) + COUNT
+        self.layers = nn.ModuleList([nn.Linear(inputs, width), nn.Linear(width, width)])
         self.output = nn.Linear(width, COUNT if architecture.head == "primitive" else 3)
         if self._geometric:
             self.context = nn.Linear(width, narrow)

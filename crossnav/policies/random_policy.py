@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from crossnav.envs.spaces import Observation, action_space
+from crossnav.envs.spaces import action_space
+from crossnav.perception.observation import Observation, ObservationArrays, like
 from crossnav.robot.primitives import COUNT
-from crossnav.teachers.expert import as_rows, like
 
 # Knuth's 64-bit linear congruential generator.
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
@@ -31,7 +31,7 @@ class RandomPolicy:
         episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[Any, np.ndarray]:
-        goals = as_rows(observation).goals
+        goals = ObservationArrays.of(observation).goals
         streams = np.array(
             self._rng.integers(1 << 63, size=len(goals)) if state is None else state, np.uint64
         )

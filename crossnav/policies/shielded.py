@@ -5,58 +5,52 @@ from typing import Any
 
 import numpy as np
 
-from crossnav.envs.spaces import Observation, checked_actions
+from crossnav.envs.spaces import checked_actions
 from crossnav.errors import require_number
-from crossnav.kernels.jit import Record, inline, kernel
-from crossnav.perception.memory import VIEW, set_planar_view
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.records import Record
+from crossnav.perception.memory import LidarView, set_planar_view
+from crossnav.perception.observation import Observation, ObservationArrays, like
+from crossnav.perception.odometry import integrate
 from crossnav.policies.loading import action_mode_of
 from crossnav.robot.body import Body
-from crossnav.robot.motion import Pose, Twist, displace
-from crossnav.robot.primitives import PRIMITIVES, STOP, scale
+from crossnav.robot.motion import Twist, pose_at
+from crossnav.robot.primitives import PRIMITIVES, STOP, normalized_primitive, scale
 from crossnav.safety.shield import (
     ALLOWED,
     DEFAULT_DELAY,
     MAX_DELAY,
-    SHIELD,
+    Shield,
     clear_shield,
     look,
     note_command,
     note_time,
     screen,
 )
-from crossnav.teachers.expert import Rows, as_rows, like
 
-_MEMORY = np.dtype(
-    [("shield", SHIELD), ("lidar", VIEW), ("twist", float, 3), ("begun", bool), ("moving", bool)], align=True
-)
 _SLIP = 0.25
 """The error of integrating two samples of a twist, as a share of their difference times the period."""
 
 
+class _Memory(Record):
+    shield, lidar, twist = Shield(), LidarView(), np.zeros(3)
+    begun = moving = False
+
+
 @inline
-def _look(memory: Record, body: Body, ranges: np.ndarray, twist: Twist) -> None:
+def _look(memory: _Memory, body: Body, ranges: np.ndarray, twist: Twist) -> None:
     shield, last = memory.shield, memory.twist
-    mean = Twist((twist.vx + last[0]) / 2, (twist.vy + last[1]) / 2, (twist.yaw_rate + last[2]) / 2)
     share = _SLIP * shield.period
     slip = share * math.hypot(twist.vx - last[0], twist.vy - last[1]), share * abs(twist.yaw_rate - last[2])
-    look(
-        shield,
-        body,
-        memory.lidar,
-        ranges,
-        twist,
-        displace(Pose(0.0, 0.0, 0.0, 1.0, 0.0), mean, shield.period),
-        slip,
-        True,
-    )
-    last[0], last[1], last[2] = twist
+    motion = integrate(pose_at(0, 0, 0), last, twist, shield.period)
+    look(shield, body, memory.lidar, ranges, twist, motion, slip, True)
 
 
 @kernel
 def _screen_rows(
     memories: np.ndarray,
     timing: tuple[float, float],
-    rows: Rows,
+    rows: ObservationArrays,
     normalized: np.ndarray,
     scores: np.ndarray,
     verdicts: np.ndarray,
@@ -77,8 +71,7 @@ def _screen_rows(
         is_known = math.isfinite(twist.vx + twist.vy + twist.yaw_rate)
         verdict = verdicts[row] = screen(shield, body, twist, command, scores[row]) if is_known else STOP
         if verdict != ALLOWED:
-            chosen = PRIMITIVES[verdict]
-            command = scale(body, Twist(np.float64(chosen[0]), np.float64(chosen[1]), np.float64(chosen[2])))
+            command = scale(body, normalized_primitive(verdict))
         note_command(shield, command)
         note_time(shield, shield.period)
         memory.moving = (
@@ -110,7 +103,7 @@ class Shielded:
         self.intervened = np.zeros(0, bool)
         self._mode = action_mode_of(policy)
         # Bytes, which numpy copies much faster than nested records.
-        self._memories = np.zeros((0, _MEMORY.itemsize), np.uint8)
+        self._memories = np.zeros((0, _Memory.dtype.itemsize), np.uint8)
 
     def predict(
         self,
@@ -119,12 +112,12 @@ class Shielded:
         episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[Any, Any]:
-        rows = as_rows(observation)
+        rows = ObservationArrays.of(observation)
         count = len(rows.bodies)
         memories, state = (self._memories, None) if state is None else state
         if len(memories) != count:
-            memories = np.zeros((count, _MEMORY.itemsize), np.uint8)
-        self._memories, records = memories, np.frombuffer(memories, _MEMORY)
+            memories = np.zeros((count, _Memory.dtype.itemsize), np.uint8)
+        self._memories, records = memories, np.frombuffer(memories, _Memory.dtype)
         if episode_start is not None:
             records["begun"] &= ~np.asarray(episode_start, bool).reshape(-1)
         if deterministic and self._mode == "primitive" and hasattr(self.policy, "scores"):

@@ -8,23 +8,17 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from crossnav.envs.spaces import Observation, action_space
+from crossnav.envs.spaces import action_space
 from crossnav.errors import CrossnavError
 from crossnav.files import read_bytes
-from crossnav.kernels.jit import Precompiled
-from crossnav.perception.points import SECTORS
+from crossnav.perception.observation import Observation, ObservationArrays, SingleObservation, like
 from crossnav.policies.card import MAX_POLICY_BYTES, METADATA_KEY, ONNX_FILE, SHIPPED, Card
-from crossnav.policies.features import WORKSPACE, Features, encode, encode_rows, new_features
-from crossnav.robot.body import FIELDS, as_bodies
+from crossnav.policies.features import Features, new_features
 from crossnav.robot.descriptor import Descriptor, DescriptorSource
-from crossnav.teachers.expert import Rows, as_rows, like
-from crossnav.teachers.weights import WEIGHTS
 
 BATCH_AXIS = "batch"
 _CHUNK = 256
 """Larger batches run in pieces that stay in the processor's cache."""
-
-_encode_rows = Precompiled(encode_rows)
 
 
 class Student:
@@ -35,7 +29,6 @@ class Student:
 
     Attributes:
         card: Its architecture, action mode and trained range.
-        rows: The one observation that `decide` reads, for callers that write it in place.
     """
 
     def __init__(self, path: str | os.PathLike | bytes | None = None) -> None:
@@ -52,13 +45,10 @@ class Student:
         self.card = Card.from_json(metadata[METADATA_KEY], self._name)
         self.action_space = action_space(self.card.action_mode)
         self._takes_primitives = self.card.action_mode == "primitive"
-        self._features, self._workspace = new_features(1), np.zeros(1, WORKSPACE)
+        self._features, self._workspace = new_features(1), self.card.encoder.workspace.array()
         self._output = np.zeros((1, getattr(self.action_space, "n", 3)), np.float32)
         self._binding = self._bind()
-        self._descriptor = np.zeros((1, len(FIELDS)), np.float32)
-        self._checked = b""
-        ranges, goals, twists = (np.zeros((1, width), np.float32) for width in (SECTORS, 2, 3))
-        self.rows = Rows(ranges, goals, twists, np.zeros(1, np.int64), as_bodies(self._descriptor))
+        self._single, self._checked = SingleObservation(ObservationArrays.zeros()), b""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Student, (self._model,)
@@ -77,24 +67,20 @@ class Student:
     ) -> tuple[Any, None]:
         """The best action for one observation or a batch, whatever `deterministic` says."""
         if self._take_single(observation):
-            return self.actions(self.decide()), None
+            return self.actions(self.decide(self._single.arrays)), None
         return like(observation, self.actions(self.scores(observation))), None
 
     def scores(self, observation: Observation) -> np.ndarray:
         """(n, K) logits, or (n, 3) from a twist head; n is 1 for a single observation."""
         if self._take_single(observation):
-            return self.decide()[None].copy()
-        features = encode(observation)
+            return self.decide(self._single.arrays)[None].copy()
+        features = self.card.encoder(observation)
         self._check(np.asarray(observation["descriptor"], np.float32))
         return self.run(features)
 
-    def decide(self, rows: Rows | None = None) -> np.ndarray:
-        """The scores of one observation, in a buffer that the next call overwrites. It checks nothing.
-
-        Args:
-            rows: Writable, contiguous arrays of the types in `self.rows`, which is the default.
-        """
-        _encode_rows(WEIGHTS, rows or self.rows, self._workspace, self._features)
+    def decide(self, rows: ObservationArrays) -> np.ndarray:
+        """The scores of one observation, in a buffer that the next call overwrites. It checks nothing."""
+        self.card.encoder.write(rows, self._workspace, self._features)
         self._session.run_with_iobinding(self._binding)
         return self._output[0]
 
@@ -112,20 +98,10 @@ class Student:
         return scores.argmax(-1) if self._takes_primitives else scores.clip(-1, 1)
 
     def _take_single(self, observation: Observation) -> bool:
-        """Copy an observation into `rows` if it is a single one in the environment's own form."""
-        rows = self.rows
-        try:
-            ranges, goal, twist = observation["ranges"], observation["goal"], observation["twist"]
-            descriptor = observation["descriptor"]
-            if (goal.shape, twist.shape, descriptor.shape, ranges.ndim) != ((2,), (3,), (len(FIELDS),), 1):
-                return False
-            if len(ranges) != rows.ranges.shape[1]:
-                rows = self.rows = rows._replace(ranges=as_rows(observation).ranges.copy())
-            rows.ranges[0], rows.goals[0], rows.twists[0] = ranges, goal, twist
-            rows.previous[0], self._descriptor[0] = observation["previous"], descriptor
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-            return False  # The general path converts it, or names its fault.
-        self._check(self._descriptor)
+        """Copy an observation into the buffers if it fits them as it is."""
+        if not self._single.write(observation):
+            return False
+        self._check(observation["descriptor"])
         return True
 
     def _check(self, descriptors: np.ndarray) -> None:

@@ -22,7 +22,8 @@ from crossnav.policies.network import Architecture, StudentNetwork
 
 
 def card_of(network: StudentNetwork, trained_range: BodyRange | None = None) -> Card:
-    return Card(asdict(network.architecture), network.architecture.head, trained_range or whole_range())
+    architecture = network.architecture
+    return Card(asdict(architecture), architecture.head, trained_range or whole_range(), network.encoder)
 
 
 def stored_files(network: StudentNetwork, card: Card) -> dict[str, bytes]:
@@ -42,7 +43,7 @@ def load_network(run: str | os.PathLike = "student") -> tuple[StudentNetwork, Ca
     card = Card.from_json(read_bytes(folder / CARD_FILE, MAX_BYTES), folder / CARD_FILE)
     content = read_bytes(folder / WEIGHTS_FILE, MAX_POLICY_BYTES)
     try:
-        network = StudentNetwork(Architecture(**card.architecture))
+        network = StudentNetwork(Architecture(**card.architecture), card.encoder)
         network.load_state_dict(safetensors.torch.load(content))
     except (SafetensorError, RuntimeError, TypeError) as error:
         raise CrossnavError(

@@ -39,6 +39,8 @@ STOP = 0
 MIRRORED = np.array([k if k < len(_STRAIGHT) else k ^ 1 for k in range(COUNT)])
 """The primitive that each one becomes when left and right are swapped."""
 
+PRIMITIVE_TIME, POSES = 0.6, 6
+"""Tp, for which a plan holds its first primitive, and M, the poses compared or checked in that time."""
 PADDED = -(-COUNT // LANES) * LANES
 """COUNT, rounded up to whole lanes with stops."""
 _VX, _VY, _YAW_RATE = (np.pad(column, (0, PADDED - COUNT)) for column in PRIMITIVES.T)

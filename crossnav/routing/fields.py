@@ -32,14 +32,8 @@ def window_around(field: Field, x: float, y: float, reach: float) -> Field:
     part = field.values[:-LANES].reshape(field.rows, field.columns)[row : row + span, column : column + span]
     values = np.zeros(part.size + LANES, np.float32)
     values[:-LANES].reshape(part.shape)[:] = part
-    return Field(
-        values,
-        len(part),
-        part.shape[1],
-        field.cell,
-        field.left + column * field.cell,
-        field.bottom + row * field.cell,
-    )
+    left, bottom = field.left + column * field.cell, field.bottom + row * field.cell
+    return Field(values, len(part), part.shape[1], field.cell, left, bottom)
 
 
 @inline
@@ -51,10 +45,8 @@ def cell_at(field: Field, x: float, y: float) -> int:
 
 @inline
 def centre_of(field: Field, cell: int) -> tuple[float, float]:
-    row = cell // field.columns
-    return field.left + (cell - row * field.columns + 0.5) * field.cell, field.bottom + (
-        row + 0.5
-    ) * field.cell
+    row, column = cell // field.columns, cell % field.columns
+    return field.left + (column + 0.5) * field.cell, field.bottom + (row + 0.5) * field.cell
 
 
 @inline
@@ -93,22 +85,14 @@ def stamp(field: Field, pose: Pose, shape: Envelope, reach: float) -> None:
         xs = (columns + 0.5) * field.cell + field.left + 1e3 * (columns - minimum(columns, field.columns - 1))
         for row in range(first_row, end_row):
             x, y = to_local(pose, xs, field.bottom + (row + 0.5) * field.cell)
-            at = row * field.columns + column
-            store(
-                field.values,
-                at,
-                minimum(load(field.values, at), sqrt(squared_gap(shape, x, y)) - shape.rounding),
-            )
+            at, distances = row * field.columns + column, sqrt(squared_gap(shape, x, y)) - shape.rounding
+            store(field.values, at, minimum(load(field.values, at), distances))
 
 
 @inline
 def stamp_disc(field: Field, x: float, y: float, radius: float, reach: float) -> None:
-    stamp(
-        field,
-        Pose(np.float64(x), np.float64(y), 0.0, 1.0, 0.0),
-        Envelope(0.0, 0.0, 0.0, radius, radius),
-        reach,
-    )
+    centre = Pose(np.float64(x), np.float64(y), 0.0, 1.0, 0.0)
+    stamp(field, centre, Envelope(0.0, 0.0, 0.0, radius, radius), reach)
 
 
 @kernel

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, nearest_on_segment
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.records import Record
 from crossnav.routing.fields import Field, cell_at, centre_of, distance_and_slope
 from crossnav.routing.search import GOAL, SETTLED, STEPS, Inflation
 
@@ -15,13 +16,12 @@ _RELAXATIONS = 12
 _SEARCH_WINDOW = 8
 """Progress moves by at most this many points a step, so it cannot jump to a later leg behind a wall."""
 
-PROGRESS = np.dtype(
-    [("count", np.int64), ("index", np.int64)]
-    + [(name, float) for name in ("spacing", "remaining", "offset", "goal_x", "goal_y")],
-    align=True,
-)
-"""Where a body is on a route of `count` points: the length `remaining`, its `offset` from the route, and
-its local goal."""
+
+class Progress(Record):
+    """A body on a route of `count` points: the length `remaining`, its `offset`, and its local goal."""
+
+    count = index = 0
+    spacing = remaining = offset = goal_x = goal_y = 0.0
 
 
 @kernel
@@ -82,13 +82,13 @@ def smooth(field: Field, inflation: Inflation, traced: np.ndarray, count: int, r
 
 
 @inline
-def begin_route(route: np.ndarray, count: int, progress: Record) -> None:
+def begin_route(route: np.ndarray, count: int, progress: Progress) -> None:
     progress.count, progress.index = count, 0
     progress.spacing = max(_step_length(route, 0), _step_length(route, (count - 2) // 2), 1e-6)
 
 
 @kernel
-def follow(route: np.ndarray, progress: Record, x: float, y: float) -> None:
+def follow(route: np.ndarray, progress: Progress, x: float, y: float) -> None:
     """Move `progress` to the point of the route nearest (x, y), and the local goal LOOKAHEAD beyond it."""
     last, nearest, least = progress.count - 1, progress.index, FAR
     for index in range(max(nearest - _SEARCH_WINDOW // 2, 0), min(nearest + _SEARCH_WINDOW, last)):

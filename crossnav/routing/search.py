@@ -1,11 +1,12 @@
-"""The cheapest ways to a goal across a distance field, for a disc that prefers room around it."""
+"""The cheapest ways to a goal across a distance field, for a disc that prefers clearance."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.records import Record
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.routing.fields import Field
@@ -16,22 +17,20 @@ SETTLED = 16
 STEPS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1))
 BUCKETS = 32
 """A ring of this many unit-wide buckets orders the open cells; no step costs as much."""
+LEAST_INSCRIBED = 0.11
+"""With less, neighbouring cells could lie on either side of a thin wall."""
 _CRAMPED_COST = 4.0
 _SQUEEZE_COST = 12.0
 _NEAR_END = 3
 """Within this many cells of either end, a route may be narrower than the body needs."""
 
-FRONTIER = np.dtype(
-    [
-        ("sizes", np.int32, BUCKETS),
-        ("level", np.int64),
-        ("open", np.int64),
-        ("goal", np.int64),
-        ("start", np.int64),
-        ("max_length", float),
-    ],
-    align=True,
-)
+
+class Frontier(Record):
+    """How far a search has come: each bucket's size, the cost `level` reached, and the `open` cells."""
+
+    sizes = np.zeros(BUCKETS, np.int32)
+    level = open = goal = start = 0
+    max_length = 0.0
 
 
 class Inflation(NamedTuple):
@@ -42,7 +41,7 @@ class Inflation(NamedTuple):
 
 
 class Search(NamedTuple):
-    """Work space: three values per cell, the buckets (BUCKETS, any size) and one FRONTIER."""
+    """Work space: three values per cell, the buckets (BUCKETS, any size) and one Frontier."""
 
     marks: np.ndarray
     costs: np.ndarray
@@ -57,21 +56,20 @@ def new_search(cells: int) -> Search:
         np.empty(cells, np.float32),
         np.empty(cells, np.float32),
         np.empty((BUCKETS, cells // 8 + 1024), np.int32),
-        np.zeros(1, FRONTIER),
+        Frontier.array(),
     )
 
 
 @kernel
 def inflation_of(body: Body) -> Inflation:
-    # Below 0.11 m, neighbouring cells could lie on either side of a thin wall.
-    inscribed = min(max(np.float64(body.half_width + body.margin), 0.11), 1.2)
+    inscribed = min(max(np.float64(body.half_width + body.margin), LEAST_INSCRIBED), 1.2)
     return Inflation(
         inscribed, min(max(envelope_of(body).turning_radius + body.margin + 0.05, inscribed + 0.3), 1.5)
     )
 
 
 @inline
-def _push(search: Search, frontier: Record, cell: int, level: int) -> None:
+def _push(search: Search, frontier: Frontier, cell: int, level: int) -> None:
     """A full bucket spills into the next, which costs a little optimality and loses no cell."""
     for bucket in range(level, frontier.level + BUCKETS):
         ring = bucket & (BUCKETS - 1)
@@ -139,7 +137,11 @@ def continue_search(field: Field, inflation: Inflation, search: Search, budget: 
         price = 1 + _CRAMPED_COST * cramped * cramped
         if field.values[cell] < inflation.inscribed:
             ends = _cells_apart(field, cell, frontier.goal), _cells_apart(field, cell, frontier.start)
-            if frontier.start < 0 or min(ends) > _NEAR_END or (field.values[cell] < 0.11 and ends[0] > 0):
+            if (
+                frontier.start < 0
+                or min(ends) > _NEAR_END
+                or (field.values[cell] < LEAST_INSCRIBED and ends[0] > 0)
+            ):
                 continue
             price = _SQUEEZE_COST
         if search.lengths[cell] >= frontier.max_length:

@@ -8,9 +8,10 @@ import math
 
 import numpy as np
 
-from crossnav.kernels.jit import Record, inline, kernel
-from crossnav.kernels.lanes import LANES, lane, load, maximum, sqrt, store
-from crossnav.perception.points import SECTORS, resample
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANES, lane, load, maximum, sqrt
+from crossnav.kernels.records import Record, floats
+from crossnav.perception.points import SECTORS, bridge_gaps, resample
 from crossnav.perception.sectors import bearings, sector_position
 from crossnav.robot.motion import Pose, to_local
 
@@ -18,21 +19,27 @@ MEMORY_SCANS = 6
 """A surface is remembered for this many scans that do not show it."""
 _MAX_REMEMBERED = 3 * SECTORS
 CAPACITY = _MAX_REMEMBERED + 3 * SECTORS + LANES
-_WIDEST_HOLE = 3
 _SAME_SURFACE = 0.06
+"""A return within this many metres of an old surface is that surface, seen again."""
 _STRAIGHTNESS = 0.004
+"""Three returns that lie within this many metres of a line are one wall."""
 _SHORTEST_SHADOW = 0.01
+"""A shorter step between two sectors is covered by the gap kept from their arcs."""
 _ROOT = 1.2
+"""A shadow may hide more of its obstacle, so it is remembered out to this many times the obstacle's range."""
 
-BOUNDARY = np.dtype(
-    [(name, np.float32, CAPACITY) for name in ("x0", "y0", "x1", "y1", "doubt", "misses")]
-    + [(name, np.float32, SECTORS) for name in ("ranges", "filled", "starts", "ends")]
-    + [(name, np.int64) for name in ("remembered", "arcs", "surfaces", "count")],
-    align=True,
-)
-Boundary = Record
-"""Segments in the body's frame: old ones up to `remembered`, the scan's arcs up to `arcs`, its shadows' roots
-up to `surfaces`, and their rest up to `count`. `doubt` is how far odometry may have misplaced one."""
+
+class Boundary(Record):
+    """Segments in the body's frame. `doubt` is how far odometry may have misplaced one.
+
+    Old ones come up to `remembered`, the scan's arcs up to `arcs`, its shadows' roots up to `surfaces`, and
+    their rest up to `count`.
+    """
+
+    x0 = y0 = x1 = y1 = doubt = misses = floats(CAPACITY)
+    ranges = starts = ends = floats(SECTORS)
+    remembered = arcs = surfaces = count = 0
+
 
 _RAYS = bearings(SECTORS) - math.pi / SECTORS
 _COS, _SIN = np.cos(_RAYS), np.sin(_RAYS)
@@ -94,20 +101,6 @@ def _carry_over(
 
 
 @inline
-def _fill_holes(ranges: np.ndarray, missing: float, filled: np.ndarray) -> None:
-    """A few missing returns in a row reach no farther than the returns on both sides of them."""
-    for first in range(0, SECTORS, LANES):
-        store(filled, first, load(ranges, first))
-    for before in range(SECTORS):
-        if ranges[(before + 1) & _LAST] >= missing and ranges[before] < missing:
-            for after in range(before + 2, before + _WIDEST_HOLE + 2):
-                if ranges[after & _LAST] < missing:
-                    for sector in range(before + 1, after):
-                        filled[sector & _LAST] = max(ranges[before], ranges[after & _LAST])
-                    break
-
-
-@inline
 def _is_straight(nearer: float, own: float, farther: float) -> bool:
     """Whether three ranges in a row lie on one wall that recedes."""
     # Twice the area of their triangle, over a lower bound on its base.
@@ -120,9 +113,8 @@ def _ends(ranges: np.ndarray, sector: int) -> tuple[float, float]:
     """The edge's range on each side of a sector. Along a wall it slants, as an arc would jut out."""
     before, own = np.float64(ranges[(sector - 1) & _LAST]), np.float64(ranges[sector])
     after = np.float64(ranges[(sector + 1) & _LAST])
-    return before if _is_straight(after, own, before) else own, after if _is_straight(
-        before, own, after
-    ) else own
+    start = before if _is_straight(after, own, before) else own
+    return start, after if _is_straight(before, own, after) else own
 
 
 @inline
@@ -157,10 +149,10 @@ def trace_boundary(
     reach = min(reach, missing)
     resample(ranges, boundary.ranges)
     _carry_over(boundary, motion, slip, missing, fresh)
-    _fill_holes(boundary.ranges, missing, boundary.filled)
+    bridge_gaps(boundary.ranges, max_range)
     for sector in range(SECTORS):
-        boundary.starts[sector], boundary.ends[sector] = _ends(boundary.filled, sector)
-        if boundary.filled[sector] < reach:
+        boundary.starts[sector], boundary.ends[sector] = _ends(boundary.ranges, sector)
+        if boundary.ranges[sector] < reach:
             _append(
                 boundary, _on_ray(sector, boundary.starts[sector]), _on_ray(sector + 1, boundary.ends[sector])
             )

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, clip
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, bits, first_bit, lane, load, lowest, minimum, splat, where
+from crossnav.kernels.records import Record, floats
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, capsule_clearance, envelope_of, point_clearance, swing_speed
 from crossnav.robot.motion import Pose, Twist, advance, tick_of, to_local
@@ -17,26 +18,31 @@ LEAST_GAP = 0.01
 """What is kept from the worst case that the scan allows. Half the margin is kept from the likely case."""
 _DRIFT = 0.02
 """How far a predicted path may be off, per metre of it."""
-_SLIDE = 0.03
-_MAX_SLIDE = 0.01
+_SLIDE, _MAX_SLIDE = 0.03, 0.01
+"""A body inside its margin may lose this much clearance per metre, and in all: no path is quite parallel."""
 _RETREAT = 0.1
-_FINEST_SWING = 0.005
-_FINEST_STRIDE = 0.04
+"""A body that touches a segment must gain this much clearance per metre."""
+_FINEST_SWING, _FINEST_STRIDE = 0.005, 0.04
+"""Metres between checked poses: sideways, under LEAST_GAP; ahead, under the shortest body's length."""
 _LONGEST_TICK = 0.05
+"""The motion model's arcs stay exact enough for this many seconds."""
 _SAME = 1e-5
+"""The rounding error of a float32 clearance."""
 _TOUCHING = 1e-3
 
 Point = tuple[float, float]
 
-HAZARDS = np.dtype(
-    [(name, np.float32, CAPACITY) for name in ("x0", "y0", "x1", "y1", "gap", "now", "exempt")]
-    + [("count", np.int64), ("nearest", float), ("strictness", float)],
-    align=True,
-)
-Hazards = Record
-"""The segments within reach. A body may come as near to each as `gap`, or as it is `now`; where `gap` is
-FAR, it must draw away. `exempt` is FAR for those that need no margin, and `nearest` is the clearance from
-the middles of the others. `strictness` scales the gaps for a body that has never yet been clear of them."""
+
+class Hazards(Record):
+    """The segments within reach. A body may come as near to each as `gap`, or as it is `now`.
+
+    Where `gap` is FAR, it must draw away. `exempt` is FAR for those that need no margin, and `nearest` is the
+    clearance from the middles of the others. `strictness` scales the gaps until the body has once been clear.
+    """
+
+    x0 = y0 = x1 = y1 = gap = now = exempt = floats(CAPACITY)
+    count = 0
+    nearest = strictness = 0.0
 
 
 class Sweep(NamedTuple):

@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.records import Record, floats
 from crossnav.perception.memory import LidarView, in_view
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Pose, Twist
 from crossnav.robot.primitives import COUNT, STOP, is_distinct, normalized_primitive, scale, twist_distance
-from crossnav.safety.boundary import BOUNDARY, trace_boundary
-from crossnav.safety.braking import HAZARDS, Sweep, begin_sweep, fastest, hold, select_hazards, stopping_reach
+from crossnav.safety.boundary import Boundary, trace_boundary
+from crossnav.safety.braking import Hazards, Sweep, begin_sweep, fastest, hold, select_hazards, stopping_reach
 
 DEFAULT_DELAY = 0.1
 MAX_DELAY = 1.0
@@ -19,22 +20,29 @@ ALLOWED = -1
 """The verdict on a command that may go out as it is."""
 _HISTORY = 64
 _DELAY_STEPS = 4
+"""The true delay is unknown, so it is tried at this many steps up to the longest."""
 _LEAST_STRICTNESS = 0.3
+"""The share of the gaps that a body keeps if it starts inside them, so that it can leave."""
 _BLIND_DOUBT = 0.02
 """How far a range from memory may be off, per metre."""
 _LOOK_BEYOND = 0.4
 """Surfaces are traced this many seconds of travel beyond the stopping distance, to be remembered."""
 
-_SENT = np.dtype([(name, float) for name in ("vx", "vy", "yaw_rate", "duration")], align=True)
-SHIELD = np.dtype(
-    [("boundary", BOUNDARY), ("hazards", HAZARDS), ("sent", _SENT, _HISTORY), ("newest", np.int64)]
-    + [("order", np.float32, COUNT)]
-    + [(name, float) for name in ("delay", "period", "sight")],
-    align=True,
-)
-Shield = Record
-"""One body's shield. A command takes from 0 to `delay` seconds to reach the base, and is held for `period`.
-Nothing is known beyond `sight`. `sent` is a ring of the last commands, and how long each was held."""
+
+class _Sent(Record):
+    vx = vy = yaw_rate = duration = 0.0
+
+
+class Shield(Record):
+    """One body's shield. A command takes 0 to `delay` seconds to reach the base, and is held for `period`.
+
+    Nothing is known beyond `sight`. `sent` is a ring of the last commands, and how long each was held.
+    """
+
+    boundary, hazards = Boundary(), Hazards()
+    sent, newest = _Sent.array(_HISTORY), 0
+    order = floats(COUNT)
+    delay = period = sight = 0.0
 
 
 @inline

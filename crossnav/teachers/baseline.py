@@ -1,4 +1,4 @@
-"""What DWA and MPPI share: the scan as points, a checked step, the goal's cost and the braking test."""
+"""What DWA and MPPI share: their horizon, and the cost of each step of a sequence."""
 
 import math
 from typing import NamedTuple
@@ -6,86 +6,80 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, bearing, clip, decay
-from crossnav.kernels.jit import Record, inline, kernel
-from crossnav.kernels.lanes import Lanes, lowest, maximum, minimum, splat, sqrt
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import Lanes, maximum, minimum, splat, sqrt, where
+from crossnav.kernels.records import Record
 from crossnav.perception.points import (
-    POINTS,
-    SECTORS,
     Points,
-    bridge_gaps,
-    clearance_among,
-    place_points,
-    resample,
+    PreparedScan,
+    prepare_scan,
 )
 from crossnav.robot.body import Body
-from crossnav.robot.envelope import Envelope, envelope_of, sweep_allowance
+from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import (
     Pose,
     Tick,
     Twist,
-    advance,
     origin_lanes,
-    stopping_time,
     tick_of,
     to_local,
     twist_lanes,
 )
+from crossnav.teachers.collision import REACTION_TIME, CollisionCheck, checked_step, clearance_and_keep
 
-PERIOD = 0.1
-"""How long a command may be held before the next decision."""
-WORKSPACE = np.dtype([("ranges", np.float32, SECTORS), ("points", POINTS)], align=True)
+PREPARED_SCAN = PreparedScan.dtype
 _LONGEST_TICK = 0.35
+_UNCAPPED = 100.0
+
+
+class BaselineWeights(Record):
+    """What both are tuned by. Costs are in seconds, and lengths in metres."""
+
+    horizon = reach = sweep = margin = allowance = carrot = heading = facing = fade = sigma = 0.0
+    clearance = blocked = progress = smooth = reverse = sidestep = idle = 0.0
 
 
 class Surroundings(NamedTuple):
-    """Attributes:
-    keep: The clearance that every pose needs: less than the body has now, so that it can always leave.
-    """
+    """What all sequences from one observation share. `reaction` is the tick of the braking test."""
 
-    envelope: Envelope
+    check: CollisionCheck
     goal_x: float
     goal_y: float
-    keep: float
     tick: Tick
+    reaction: Tick
+
+
+class Sequences(NamedTuple):
+    """Sixteen sequences so far: their least time to go, their least slack, and their cost summed by step."""
+
+    pose: Pose
+    twist: Twist
+    best: Lanes
+    slack: Lanes
+    total: Lanes
 
 
 @kernel
-def survey(
-    w: Record, body: Body, ranges: np.ndarray, goal: np.ndarray, steps: int, space: Record
+def read_surroundings(
+    w: BaselineWeights, body: Body, ranges: np.ndarray, goal: np.ndarray, steps: int, scan: PreparedScan
 ) -> Surroundings:
-    """Fill `space.points`, and size a horizon of `steps` for this body."""
+    """Fill `scan`, and size a horizon of `steps` for this body."""
     envelope = envelope_of(body)
     horizon = min(w.horizon + w.reach / body.max_vx + w.sweep / body.max_yaw_rate, _LONGEST_TICK * steps)
-    resample(ranges, space.ranges)
-    bridge_gaps(space.ranges, body.max_range)
     travel = math.hypot(max(body.max_vx, body.max_reverse), body.max_vy) * max(horizon, 1.5)
     reach = travel + envelope.turning_radius + body.margin + 3 * w.sigma
-    place_points(space.ranges, min(reach, 0.999 * body.max_range), space.points)
-    clearance = np.float64(lowest(clearance_among(envelope, origin_lanes(), space.points)))
-    keep = max(min(body.margin * w.margin, clearance - 0.002), 0.002)
-    distance = min(np.float64(goal[0]), w.carrot)
+    prepare_scan(ranges, body.max_range, reach, scan.ranges, scan.points)
+    keep = clearance_and_keep(envelope, scan.points, body.margin * w.margin)[1]
+    check, distance = (
+        CollisionCheck(envelope, keep, w.allowance, keep / 2),
+        min(np.float64(goal[0]), w.carrot),
+    )
     goal_x, goal_y = distance * math.cos(goal[1]), distance * math.sin(goal[1])
-    return Surroundings(envelope, goal_x, goal_y, keep, tick_of(body, horizon / steps))
+    return Surroundings(check, goal_x, goal_y, tick_of(body, horizon / steps), tick_of(body, REACTION_TIME))
 
 
 @inline
-def checked_step(
-    w: Record, around: Surroundings, points: Points, pose: Pose, twist: Twist, command: Twist, tick: Tick
-) -> tuple[Pose, Twist, Lanes, Lanes]:
-    """The next pose and twist, the clearance there, and what is left of it beyond the need."""
-    pose, after = advance(pose, twist, command, tick)
-    clearance = clearance_among(around.envelope, pose, points)
-    allowance = w.allowance * sweep_allowance(around.envelope, twist, after, tick.duration)
-    return pose, after, clearance, clearance - maximum(allowance + around.keep / 2, around.keep)
-
-
-@inline
-def closeness(w: Record, clearance: Lanes) -> Lanes:
-    return decay(maximum(clearance, 0) * (1 / w.sigma))
-
-
-@inline
-def goal_cost(w: Record, body: Body, around: Surroundings, pose: Pose) -> Lanes:
+def _goal_cost(w: BaselineWeights, body: Body, around: Surroundings, pose: Pose) -> Lanes:
     """Seconds to drive to the local goal, and a share of those to face it, which fades close by."""
     x, y = to_local(pose, around.goal_x, around.goal_y)
     distance = sqrt(x * x + y * y)
@@ -94,14 +88,32 @@ def goal_cost(w: Record, body: Body, around: Surroundings, pose: Pose) -> Lanes:
 
 
 @inline
-def stopping_slack(
-    w: Record, body: Body, around: Surroundings, points: Points, twist: np.ndarray, command: Twist
-) -> Lanes:
-    """The least spare clearance when a command is held for PERIOD and the body then brakes."""
-    pose, now, slack = origin_lanes(), twist_lanes(twist[0], twist[1], twist[2]), splat(FAR)
-    seconds = stopping_time(body, Twist(twist[0], twist[1], twist[2])) + 2 * PERIOD
-    tick = tick_of(body, PERIOD)
-    for _ in range(min(math.ceil(seconds / PERIOD), 30)):
-        pose, now, _, spare = checked_step(w, around, points, pose, now, command, tick)
-        slack, command = minimum(slack, spare), twist_lanes(0, 0, 0)
-    return slack
+def begin_sequences(w: BaselineWeights, body: Body, around: Surroundings, twist: np.ndarray) -> Sequences:
+    pose, now = origin_lanes(), twist_lanes(twist[0], twist[1], twist[2])
+    return Sequences(pose, now, _goal_cost(w, body, around, pose), splat(FAR), splat(0))
+
+
+@inline
+def add_step(
+    w: BaselineWeights, body: Body, around: Surroundings, points: Points, so_far: Sequences, command: Twist
+) -> Sequences:
+    """A sequence that has touched the scan gains no more, and pays for each step left."""
+    pose, twist, best, least, total = so_far
+    pose, twist, clearance, slack = checked_step(
+        around.check, points, pose, twist, command, around.tick, _UNCAPPED
+    )
+    least, closeness = minimum(least, slack), decay(maximum(clearance, 0) * (1 / w.sigma))
+    best = where(least < 0, best, minimum(best, _goal_cost(w, body, around, pose)))
+    total += w.progress * best + where(least < 0, w.blocked + w.clearance, w.clearance * closeness)
+    return Sequences(pose, twist, best, least, total)
+
+
+@inline
+def change_between(before: Twist, after: Twist) -> Lanes:
+    return abs(after.vx - before.vx) + abs(after.vy - before.vy) + abs(after.yaw_rate - before.yaw_rate)
+
+
+@inline
+def stillness(normalized: Twist) -> Lanes:
+    """1 at rest, and 0 from a third of full effort on."""
+    return 1 - minimum(3 * (abs(normalized.vx) + abs(normalized.vy) + abs(normalized.yaw_rate)), 1)

@@ -4,49 +4,53 @@ from typing import Any
 
 import numpy as np
 
-from crossnav.envs.spaces import Observation, action_space
+from crossnav.envs.spaces import action_space
 from crossnav.kernels.geometry import FAR, clip
-from crossnav.kernels.jit import Record, allocating_kernel, inline, kernel
-from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, lane, load, lowest, minimum, splat, where
+from crossnav.kernels.jit import allocating_kernel, inline, kernel
+from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, lane, load, lowest, splat, where
+from crossnav.perception.observation import Observation, ObservationArrays, like
 from crossnav.perception.points import Points
 from crossnav.robot.body import Body
-from crossnav.robot.motion import Twist, origin_lanes, twist_lanes
+from crossnav.robot.motion import Twist
 from crossnav.robot.primitives import scale
 from crossnav.teachers.baseline import (
-    WORKSPACE,
+    PREPARED_SCAN,
+    BaselineWeights,
     Surroundings,
-    checked_step,
-    closeness,
-    goal_cost,
-    stopping_slack,
-    survey,
+    add_step,
+    begin_sequences,
+    change_between,
+    read_surroundings,
+    stillness,
 )
-from crossnav.teachers.expert import Rows, as_rows, like
-from crossnav.teachers.weights import as_weights
+from crossnav.teachers.collision import braking_slack
 
 STEPS = 14
-TUNED = {
-    "horizon": 0.832,
-    "reach": 3.56,
-    "sweep": 0.0947,
-    "window": 6.94,
-    "margin": 0.81,
-    "allowance": 0.254,
-    "carrot": 11.6,
-    "heading": 0.0975,
-    "facing": 0.0193,
-    "fade": 1.3,
-    "sigma": 0.118,
-    "clearance": 1.2,
-    "blocked": 0.11,
-    "progress": 0.61,
-    "speed": 0.272,
-    "smooth": 0.17,
-    "reverse": 0.16,
-    "sidestep": 0.0343,
-    "idle": 0.0522,
-}
-"""Found by benchmarks/tune_baselines.py."""
+
+
+class DwaWeights(BaselineWeights):
+    """Found by benchmarks/tune_baselines.py."""
+
+    horizon = 0.832
+    reach = 3.56
+    sweep = 0.0947
+    window = 6.94
+    margin = 0.81
+    allowance = 0.254
+    carrot = 11.6
+    heading = 0.0975
+    facing = 0.0193
+    fade = 1.3
+    sigma = 0.118
+    clearance = 1.2
+    blocked = 0.11
+    progress = 0.61
+    speed = 0.272
+    smooth = 0.17
+    reverse = 0.16
+    sidestep = 0.0343
+    idle = 0.0522
+
 
 _SPEEDS = np.array([-1, -0.5, -0.2, 0, 0.2, 0.5, 1], np.float32)
 _SIDESTEPS = np.array([0, -1, -0.35, 0.35, 1], np.float32)
@@ -57,33 +61,25 @@ _TURNS = np.append(_TURNS * (0.3 + 0.7 * abs(_TURNS)), 0).astype(np.float32)
 
 @inline
 def _arc_cost(
-    w: Record, body: Body, around: Surroundings, points: Points, twist: np.ndarray, command: Twist
+    w: DwaWeights, body: Body, around: Surroundings, points: Points, twist: np.ndarray, command: Twist
 ) -> Lanes:
     """The cost of holding sixteen twists, each as far as it stays clear."""
-    pose, now = origin_lanes(), twist_lanes(twist[0], twist[1], twist[2])
-    best, slack, total = goal_cost(w, body, around, pose), splat(FAR), splat(0)
+    arcs = begin_sequences(w, body, around, twist)
     for _ in range(STEPS):
-        pose, now, clearance, spare = checked_step(w, around, points, pose, now, command, around.tick)
-        slack = minimum(slack, spare)
-        best = where(slack < 0, best, minimum(best, goal_cost(w, body, around, pose)))
-        total += w.progress * best + where(
-            slack < 0, w.blocked + w.clearance, w.clearance * closeness(w, clearance)
-        )
-    return best + total * (1 / STEPS)
+        arcs = add_step(w, body, around, points, arcs, command)
+    return arcs.best + arcs.total * (1 / STEPS)
 
 
 @inline
-def _effort_cost(w: Record, present: Twist, normalized: Twist) -> Lanes:
-    vx, vy, yaw_rate = normalized
-    change = abs(vx - present.vx) + abs(vy - present.vy) + abs(yaw_rate - present.yaw_rate)
-    stillness = 1 - minimum(3 * (abs(vx) + abs(vy) + abs(yaw_rate)), 1)
+def _effort_cost(w: DwaWeights, present: Twist, normalized: Twist) -> Lanes:
+    vx, vy, _ = normalized
     direction = where(vx < 0, -w.reverse * vx, -w.speed * vx) + w.sidestep * abs(vy)
-    return w.smooth * change + w.idle * stillness + direction
+    return w.smooth * change_between(present, normalized) + w.idle * stillness(normalized) + direction
 
 
 @kernel
 def _choose(
-    w: Record, body: Body, around: Surroundings, points: Points, twist: np.ndarray, action: np.ndarray
+    w: DwaWeights, body: Body, around: Surroundings, points: Points, twist: np.ndarray, action: np.ndarray
 ) -> None:
     """Write the cheapest twist of the window that can still stop in time; a stop if none can."""
     top = body.max_vx if twist[0] >= 0 else max(body.max_reverse, 1e-3)
@@ -100,22 +96,16 @@ def _choose(
         for side in range(len(_SIDESTEPS) if body.max_vy > 0 else 1):
             vy = splat(_across(present.vy, window.vy, -1, _SIDESTEPS[side]) if body.max_vy > 0 else 0)
             for first in range(0, len(_TURNS), LANES):
-                normalized = Twist(
-                    vx, vy, _across(present.yaw_rate, window.yaw_rate, -1, load(_TURNS, first))
-                )
-                command = scale(body, normalized)
-                cost = _arc_cost(w, body, around, points, twist, command) + _effort_cost(
-                    w, present, normalized
-                )
+                turn = _across(present.yaw_rate, window.yaw_rate, -1, load(_TURNS, first))
+                command = scale(body, Twist(vx, vy, turn))
+                cost = _arc_cost(w, body, around, points, twist, command)
+                cost += _effort_cost(w, present, Twist(vx, vy, turn))
                 if lowest(cost) < least:
-                    cost = where(stopping_slack(w, body, around, points, twist, command) < 0, FAR, cost)
+                    slack = braking_slack(body, around.check, points, twist, command, around.reaction)
+                    cost = where(slack < 0, FAR, cost)
                 if lowest(cost) < least:
                     least, index = lowest(cost), first_bit(bits(cost == lowest(cost)))
-                    action[0], action[1], action[2] = (
-                        lane(vx, 0),
-                        lane(vy, 0),
-                        lane(normalized.yaw_rate, index),
-                    )
+                    action[0], action[1], action[2] = lane(vx, 0), lane(vy, 0), lane(turn, index)
 
 
 @inline
@@ -127,11 +117,11 @@ def _across(present: float, width: float, low: float, share: Lanes) -> Lanes:
 
 
 @allocating_kernel
-def _plan(weights: np.ndarray, rows: Rows) -> np.ndarray:
-    actions, spaces, w = np.empty((len(rows.bodies), 3), np.float32), np.empty(1, WORKSPACE), weights[0]
+def _plan(weights: np.ndarray, rows: ObservationArrays) -> np.ndarray:
+    actions, scans, w = np.empty((len(rows.bodies), 3), np.float32), np.empty(1, PREPARED_SCAN), weights[0]
     for row in range(len(actions)):
-        around = survey(w, rows.bodies[row], rows.ranges[row], rows.goals[row], STEPS, spaces[0])
-        _choose(w, rows.bodies[row], around, spaces[0].points, rows.twists[row], actions[row])
+        around = read_surroundings(w, rows.bodies[row], rows.ranges[row], rows.goals[row], STEPS, scans[0])
+        _choose(w, rows.bodies[row], around, scans[0].points, rows.twists[row], actions[row])
     return actions
 
 
@@ -139,7 +129,7 @@ class DWA:
     """Holds each twist that the body can soon reach, and takes the best one from which it can stop."""
 
     def __init__(self) -> None:
-        self.action_space, self.weights = action_space("twist"), as_weights(TUNED)
+        self.action_space, self.weights = action_space("twist"), DwaWeights.array()
 
     def predict(
         self,
@@ -148,4 +138,4 @@ class DWA:
         episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[Any, None]:
-        return like(observation, _plan(self.weights, as_rows(observation))), None
+        return like(observation, _plan(self.weights, ObservationArrays.of(observation))), None

@@ -8,12 +8,13 @@ from crossnav.robot.motion import advance, origin_lanes, tick_of, twist_lanes
 from crossnav.robot.primitives import (
     COUNT,
     PADDED,
+    POSES,
+    PRIMITIVE_TIME,
     is_distinct,
     normalized_lanes,
     normalized_primitive,
     scale,
 )
-from crossnav.teachers.rollout import POSES, PRIMITIVE_TIME
 
 
 @allocating_kernel
@@ -30,10 +31,8 @@ def discrepancies(bodies: np.ndarray, twists: np.ndarray, commands: np.ndarray) 
             for _ in range(POSES):
                 pose, twist = advance(pose, twist, command, tick)
                 planned, planned_twist = advance(planned, planned_twist, wanted, tick)
-                dx, dy = (
-                    (pose.x - planned.x) / (body.front + body.rear),
-                    (pose.y - planned.y) / (2 * body.half_width),
-                )
+                dx = (pose.x - planned.x) / (body.front + body.rear)
+                dy = (pose.y - planned.y) / (2 * body.half_width)
                 dyaw = (pose.yaw - planned.yaw) / (body.max_yaw_rate * PRIMITIVE_TIME)
                 total += dx * dx + dy * dy + dyaw * dyaw
             store(result[row], first, total / POSES)

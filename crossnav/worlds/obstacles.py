@@ -3,37 +3,48 @@
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, rotate
-from crossnav.kernels.jit import Record, allocating_kernel, inline, kernel
+from crossnav.kernels.jit import allocating_kernel, inline, kernel
 from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, load, lowest, minimum, splat, sqrt
+from crossnav.kernels.records import FLOAT32, Record, floats
 from crossnav.robot.envelope import Envelope, capsule_clearance
 from crossnav.robot.motion import Pose, to_local
 from crossnav.worlds.world import Floorplan
 
-_CAPSULE_FIELDS = ("x0", "y0", "x1", "y1", "radius")
-CAPSULE = np.dtype([(name, np.float32) for name in _CAPSULE_FIELDS])
-"""An edge (radius 0) with the solid on its left, or a disc (both ends at its centre)."""
 
-GROUP = np.dtype(
-    [(name, np.float32) for name in ("left", "bottom", "right", "top")]
-    + [(name, np.float32, LANES) for name in ("bundle_x", "bundle_y", "bundle_radius")]
-    + [(name, np.float32, LANES * LANES) for name in _CAPSULE_FIELDS],
-    align=True,
-)
-"""Sixteen bundles of sixteen neighbouring capsules, with a circle around each bundle and a box around all."""
+class Capsule(Record):
+    """An edge (radius 0) with the solid on its left, or a disc (both ends at its centre)."""
 
+    x0 = y0 = x1 = y1 = radius = FLOAT32
+
+
+class Bundle(Record):
+    """Sixteen capsules, in lanes."""
+
+    x0 = y0 = x1 = y1 = radius = floats(LANES)
+
+
+class Group(Bundle):
+    """Sixteen bundles of neighbouring capsules, with a circle around each bundle and a box around all."""
+
+    x0 = y0 = x1 = y1 = radius = floats(LANES * LANES)
+    left = bottom = right = top = FLOAT32
+    bundle_x = bundle_y = bundle_radius = floats(LANES)
+
+
+_CAPSULE = Capsule.dtype
 CLEARANCE_CAP = 1.0
 """Clearances are measured up to this distance."""
 
 
 @inline
-def _set_capsule(capsule: Record, x0: float, y0: float, x1: float, y1: float, radius: float) -> None:
+def _set_capsule(capsule: Capsule, x0: float, y0: float, x1: float, y1: float, radius: float) -> None:
     capsule.x0, capsule.y0, capsule.x1, capsule.y1, capsule.radius = x0, y0, x1, y1, radius
 
 
 @allocating_kernel
 def outline_solids(boxes: np.ndarray, posts: np.ndarray, left: float, bottom: float) -> np.ndarray:
     """Boxes and posts as capsules, measured from (left, bottom)."""
-    capsules = np.empty(4 * len(boxes) + len(posts), CAPSULE)
+    capsules = np.empty(4 * len(boxes) + len(posts), _CAPSULE)
     for index in range(len(boxes)):
         box = boxes[index]
         x, y, cos, sin = box.x - left, box.y - bottom, np.cos(box.yaw), np.sin(box.yaw)
@@ -61,7 +72,7 @@ def outline_floorplan(plan: Floorplan, left: float, bottom: float) -> np.ndarray
             runs.append(ends if solid_first == flip else ends[:, ::-1])
     x, y, yaw = plan.origin
     ends = np.concatenate(runs) * plan.resolution * np.exp(1j * yaw) + complex(x - left, y - bottom)
-    capsules = np.zeros(len(ends), CAPSULE)
+    capsules = np.zeros(len(ends), Capsule.dtype)
     capsules["x0"], capsules["x1"] = ends.real.T
     capsules["y0"], capsules["y1"] = ends.imag.T
     return capsules
@@ -97,33 +108,33 @@ def _fill_groups(capsules: np.ndarray, groups: np.ndarray) -> None:
             group.bundle_radius[slot] = np.hypot(right - left, top - bottom) / 2
 
 
-EMPTY_GROUP = np.full(1, FAR, GROUP)
+EMPTY_GROUP = np.full(1, FAR, Group.dtype)
 EMPTY_GROUP[["bundle_radius", "radius"]] = 0
 EMPTY_GROUP[["right", "top"]] = -FAR
 
 
 def pack(capsules: np.ndarray) -> np.ndarray:
-    """Capsules as GROUP records."""
+    """Capsules as Group records."""
     groups = np.repeat(EMPTY_GROUP, max(-(-len(capsules) // (LANES * LANES)), 1))
     _fill_groups(capsules[np.argsort(_place_codes(capsules), kind="stable")], groups)
     return groups
 
 
 @inline
-def is_within(group: Record, x: float, y: float, reach: float) -> bool:
+def is_within(group: Group, x: float, y: float, reach: float) -> bool:
     """False only if all of a group is farther than `reach` from (x, y)."""
     return max(group.left - x, x - group.right, group.bottom - y, y - group.top) <= reach
 
 
 @inline
-def bundle_distances(group: Record, x: float, y: float) -> Lanes:
+def bundle_distances(group: Group, x: float, y: float) -> Lanes:
     """A lower bound on the distance from (x, y) to each bundle."""
     dx, dy = load(group.bundle_x, 0) - x, load(group.bundle_y, 0) - y
     return sqrt(dx * dx + dy * dy) - load(group.bundle_radius, 0)
 
 
 @inline
-def bundle_in_frame(capsules: Record, first: int, pose: Pose) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
+def bundle_in_frame(capsules: Bundle, first: int, pose: Pose) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
     """Sixteen capsules as seen from `pose`."""
     x0, y0 = to_local(pose, load(capsules.x0, first), load(capsules.y0, first))
     x1, y1 = to_local(pose, load(capsules.x1, first), load(capsules.y1, first))

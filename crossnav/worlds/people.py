@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from crossnav.kernels.geometry import FAR
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, lowest
+from crossnav.kernels.records import floats
 from crossnav.robot.envelope import Envelope, capsule_clearance, point_clearance
 from crossnav.robot.motion import Pose, to_local
 from crossnav.routing.fields import Field, cell_at
-from crossnav.worlds.obstacles import bundle_in_frame
+from crossnav.worlds.obstacles import Bundle, bundle_in_frame
 
 MAX_PEOPLE = LANES
 RADIUS = 0.22
@@ -18,12 +19,12 @@ SPEEDS = (0.4, 1.2)
 _PERSONAL_SPACE = 0.15
 _MAX_BEAT = 4.0
 
-CROWD = np.dtype(
-    [(name, np.float32, LANES) for name in ("x0", "y0", "x1", "y1", "radius", "vx", "vy", "ahead", "behind")]
-    + [("count", np.int64)],
-    align=True,
-)
-"""A bundle of discs, with each one's velocity and the seconds to either end of its beat."""
+
+class Crowd(Bundle):
+    """Discs, with each one's velocity and the seconds to either end of its beat."""
+
+    vx = vy = ahead = behind = floats(LANES)
+    count = 0
 
 
 @inline
@@ -39,19 +40,15 @@ def _free_run(field: Field, x: float, y: float, cos: float, sin: float) -> float
 
 @kernel
 def place_people(
-    crowd: Record, field: Field, route: np.ndarray, clearance: float, draws: np.ndarray, count: int
+    crowd: Crowd, field: Field, route: np.ndarray, clearance: float, draws: np.ndarray, count: int
 ) -> None:
     """Put up to `count` people on beats through a route, clear of its start. `draws` is (n, 4) in [0, 1)."""
     crowd.x0[:] = crowd.y0[:] = crowd.x1[:] = crowd.y1[:] = FAR
     crowd.radius[:], crowd.count = 0, 0
     for draw in range(len(draws)):
         point, heading = int(draws[draw, 0] * len(route)), 2 * math.pi * draws[draw, 1]
-        x, y, cos, sin = (
-            np.float64(route[point, 0]),
-            np.float64(route[point, 1]),
-            math.cos(heading),
-            math.sin(heading),
-        )
+        x, y = np.float64(route[point, 0]), np.float64(route[point, 1])
+        cos, sin = math.cos(heading), math.sin(heading)
         ahead, behind = _free_run(field, x, y, cos, sin), _free_run(field, x, y, -cos, -sin)
         shift = draws[draw, 2] * (ahead + behind) - behind
         x, y = x + shift * cos, y + shift * sin
@@ -72,7 +69,7 @@ def _gap(envelope: Envelope, pose: Pose, x: float, y: float) -> float:
 
 
 @kernel
-def walk(crowd: Record, envelope: Envelope, pose: Pose, duration: float) -> None:
+def walk(crowd: Crowd, envelope: Envelope, pose: Pose, duration: float) -> None:
     for person in range(crowd.count):
         x, y = crowd.x0[person] + crowd.vx[person] * duration, crowd.y0[person] + crowd.vy[person] * duration
         least_gap = min(_PERSONAL_SPACE, _gap(envelope, pose, crowd.x0[person], crowd.y0[person]))
@@ -87,6 +84,6 @@ def walk(crowd: Record, envelope: Envelope, pose: Pose, duration: float) -> None
 
 
 @inline
-def crowd_clearance(crowd: Record, envelope: Envelope, pose: Pose) -> float:
+def crowd_clearance(crowd: Crowd, envelope: Envelope, pose: Pose) -> float:
     x0, y0, x1, y1, radius = bundle_in_frame(crowd, 0, pose)
     return np.float64(lowest(capsule_clearance(envelope, x0, y0, x1, y1, radius)))

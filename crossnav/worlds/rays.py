@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, nearest_on_segment
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
     LANES,
@@ -31,7 +31,8 @@ from crossnav.kernels.lanes import (
 )
 from crossnav.perception.sectors import bearings, sector_at, sector_position
 from crossnav.robot.motion import Pose, to_local
-from crossnav.worlds.obstacles import bundle_distances, bundle_in_frame, is_within
+from crossnav.worlds.obstacles import Bundle, Group, bundle_distances, bundle_in_frame, is_within
+from crossnav.worlds.people import Crowd
 
 
 class Fan(NamedTuple):
@@ -70,7 +71,7 @@ def _next_block(start: int, count: int) -> int:
 
 @inline
 def _cast_bundle(
-    capsules: Record, first: int, pose: Pose, reach: float, fan: Fan, ranges: np.ndarray
+    capsules: Bundle, first: int, pose: Pose, reach: float, fan: Fan, ranges: np.ndarray
 ) -> None:
     count = len(ranges)
     x0, y0, x1, y1, radius = bundle_in_frame(capsules, first, pose)
@@ -122,7 +123,7 @@ def _cast_bundle(
 
 
 @inline
-def _unhidden(group: Record, bundles: int, distances: Lanes, pose: Pose, fan: Fan, count: int) -> int:
+def _unhidden(group: Group, bundles: int, distances: Lanes, pose: Pose, fan: Fan, count: int) -> int:
     """Those of `bundles` that do not lie wholly behind what the rays have met so far."""
     x, y = to_local(pose, load(group.bundle_x, 0), load(group.bundle_y, 0))
     radius = load(group.bundle_radius, 0)
@@ -150,11 +151,11 @@ _FEW_GROUPS = 3
 
 
 @kernel
-def cast(groups: np.ndarray, movers: Record, pose: Pose, reach: float, fan: Fan, ranges: np.ndarray) -> None:
+def cast(groups: np.ndarray, movers: Crowd, pose: Pose, reach: float, fan: Fan, ranges: np.ndarray) -> None:
     """Write the range in each sector around `pose`, up to `reach`.
 
     Args:
-        groups: The static obstacles, as GROUP records.
+        groups: The static obstacles, as Group records.
         movers: One more bundle of capsules, which is read if its `count` is not 0.
     """
     count = len(ranges)

@@ -117,7 +117,7 @@ def _length(route: np.ndarray) -> float:
 def _flood(
     field: Field, body: Body, search: Search, goal: int, max_length: float, floor: float
 ) -> np.ndarray:
-    """Search out from a goal, and return the far cells that have turning clearance."""
+    """Search out from a goal, and return the far cells that have space to turn in."""
     begin_search(field, search, goal, -1, max_length)
     continue_search(field, inflation_of(body), search, 1 << 60)
     clearance, farthest = min(turning_circle(body) + 0.02, field.values.max()), 0.0

@@ -30,7 +30,7 @@ class Terrain:
     Positions are measured from `corner`, so that float32 keeps its precision in any map's frame.
 
     Attributes:
-        groups: The obstacles, as GROUP records.
+        groups: The obstacles, as Group records.
         fine, coarse: The distance to them at half of CELL, and the best of each four of those.
     """
 
@@ -50,10 +50,8 @@ class Terrain:
 
         # Two spare cells on each side give the route search a border.
         rows, columns = math.ceil((top - bottom) / CELL) + 4, math.ceil((right - left) / CELL) + 4
-        self.fine, self.coarse = (
-            _open_field(2 * rows, 2 * columns, CELL / 2),
-            _open_field(rows, columns, CELL),
-        )
+        self.fine = _open_field(2 * rows, 2 * columns, CELL / 2)
+        self.coarse = _open_field(rows, columns, CELL)
         capsules = outline_solids(boxes, posts, left, bottom)
         _stamp_solids(self.fine, boxes, posts, left, bottom, FIELD_REACH)
         if world.floorplan is not None:
@@ -109,10 +107,8 @@ def _stamp_floorplan(
         dx, dy = edge.x1 - edge.x0, edge.y1 - edge.y0
         pose = pose_at(edge.x0 + dx / 2, edge.y0 + dy / 2, math.atan2(dy, dx))
         stamp(field, pose, Envelope(0.0, math.hypot(dx, dy) / 2, 0.0, 0.0, 0.0), reach)
-    frame, (rows, columns) = (
-        pose_at(plan.origin[0] - left, plan.origin[1] - bottom, plan.origin[2]),
-        plan.blocked.shape,
-    )
+    frame = pose_at(plan.origin[0] - left, plan.origin[1] - bottom, plan.origin[2])
+    rows, columns = plan.blocked.shape
     for row in range(field.rows):
         for column in range(field.columns):
             x, y = to_local(

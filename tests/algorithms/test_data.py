@@ -16,10 +16,10 @@ from crossnav.algorithms.samples import Buffer, Samples, Targets, split_inputs, 
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.envs.settings import Settings
 from crossnav.policies.card import Card
-from crossnav.policies.features import encode
+from crossnav.policies.features import load_encoder
 from crossnav.policies.film import FiLMPolicy
 from crossnav.robot.body import FIELDS
-from crossnav.teachers.planner import Teacher
+from crossnav.teachers.planner.teacher import Teacher
 from crossnav.worlds.scenes import ENDLESS
 
 REACH = FIELDS.index("max_range")
@@ -44,7 +44,7 @@ def test_labels_are_the_teachers_on_the_clean_observation_and_its_mirror_image(s
 
 def test_stored_inputs_are_the_features(samples):
     for stored, exact in zip(
-        split_inputs(samples.inputs), encode(unpacked(samples.observations)), strict=True
+        split_inputs(samples.inputs), load_encoder()(unpacked(samples.observations)), strict=True
     ):
         assert np.isclose(stored, exact, rtol=0.01, atol=0.02).mean() > 0.98
 
@@ -63,7 +63,7 @@ def test_dropout_is_fresh_for_each_scan_and_reads_max_range(samples):
 def test_a_batch_perturbs_only_its_last_inputs_and_afresh_at_each_step(samples):
     buffer, config = Buffer(0.01), Config(batch_size=16, perturbed_share=0.25, max_dropout=1)
     buffer.add(Samples(*(part[:1] for part in samples)))
-    first, second = Batches(buffer, config, range(2), threads=2)
+    first, second = Batches(buffer, config, load_encoder(), range(2), threads=2)
     assert (first["obs"][:12].numpy() == samples.inputs[0]).all()
     assert (first["obs"][12:].numpy() != samples.inputs[0]).any(1).all()
     assert (first["obs"][12:] != second["obs"][12:]).any(1).all()

@@ -4,7 +4,7 @@ import pytest
 import shapely
 
 from crossnav import ENV_ID
-from crossnav.teachers.planner import Teacher
+from crossnav.teachers.planner.teacher import Teacher
 from tests import oracles
 
 STOP, AHEAD = 0, 1

@@ -1,4 +1,4 @@
-"""The intake's memory of what a partial lidar no longer sees, against shapely's distances."""
+"""The memory of what a partial lidar no longer sees, against shapely's distances."""
 
 import math
 from dataclasses import replace
@@ -8,7 +8,8 @@ import pytest
 import shapely
 
 from crossnav import Descriptor
-from crossnav.perception.memory import BLIND, VERTEX, VIEW, reset_memory, set_planar_view, update_memory
+from crossnav.perception.memory import LidarView, reset_memory, set_planar_view, update_memory
+from crossnav.perception.outline import BLIND, Vertex
 from crossnav.perception.sectors import bearings, directions
 from crossnav.robot.motion import Pose
 
@@ -24,8 +25,8 @@ def true_ranges(obstacle, x, y, yaw):
 
 
 def remembered(obstacle, poses):
-    """The ranges that the intake gives at each pose, and the true ones."""
-    body, view, outline = ROBOT.to_body(), np.zeros(1, VIEW)[0], np.zeros((2, 128), VERTEX)
+    """The ranges that the memory gives at each pose, and the true ones."""
+    body, view, outline = ROBOT.to_body(), LidarView.array()[0], Vertex.array((2, 128))
     set_planar_view(body, view)
     for step, (x, y, yaw) in enumerate(np.array(poses, float).tolist()):
         pose, ranges = Pose(x, y, yaw, math.cos(yaw), math.sin(yaw)), np.empty(128, np.float32)

@@ -1,10 +1,13 @@
 import dataclasses
 import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 from stable_baselines3 import PPO
@@ -15,13 +18,17 @@ import crossnav
 from crossnav import CrossnavError, Descriptor
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.policies.adapters import take_rows
+from crossnav.policies.card import SHIPPED
 from crossnav.policies.export import to_onnx
-from crossnav.policies.features import FEATURES_VERSION, encode
+from crossnav.policies.features import FEATURES_VERSION, encode, first_encoder, load_encoder
 from crossnav.policies.film import FiLMPolicy
 from crossnav.policies.network import Architecture, StudentNetwork
 from crossnav.policies.student import Student
 from crossnav.policies.weights import card_of, load_network, stored_files
 from crossnav.robot.descriptor import PRESETS
+from crossnav.teachers.planner.weights import Weights
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def new_network(**fields):
@@ -50,6 +57,13 @@ def model(network):
 
 
 @pytest.fixture
+def retuned_teacher(monkeypatch):
+    monkeypatch.setitem(Weights._first, "clearance", np.array(0.5))
+    monkeypatch.setitem(Weights._first, "switch", np.array(2.0))
+    first_encoder.cache_clear()
+
+
+@pytest.fixture
 def run(network, tmp_path):
     for name, content in stored_files(network, card_of(network)).items():
         (tmp_path / name).write_bytes(content)
@@ -62,7 +76,7 @@ def test_onnx_equals_torch_alone_and_in_batches_with_any_beam_count(fields):
     student = Student(to_onnx(network))
     for beams in (128, 360, 32):
         batch = observe(beams=beams)
-        expected = network(*map(torch.from_numpy, encode(batch))).numpy()
+        expected = network(*map(torch.from_numpy, network.encoder(batch))).numpy()
         singles = [take_rows(batch, row) for row in range(len(expected))]
         assert student.scores(batch) == pytest.approx(expected, rel=1e-4, abs=1e-3)
         assert np.concatenate(list(map(student.scores, singles))) == pytest.approx(
@@ -136,11 +150,35 @@ def test_broken_files_are_refused(model, run):
         load_network(run)
 
 
-def test_a_stored_policy_scores_as_it_did():
-    folder = Path(__file__).parents[1] / "stored" / "policy_v1"
+@pytest.mark.parametrize("name", ["policy_v1", "paper_policy_v1"])
+def test_a_stored_policy_scores_as_it_did_whatever_the_teacher_is_tuned_to(name, retuned_teacher):
+    folder = STORED / name
     stored = json.loads((folder / "decision.json").read_text())
     for student in (Student(folder), Student(to_onnx(*load_network(folder)))):
         np.testing.assert_allclose(student.scores(stored["observation"])[0], stored["scores"], atol=0.05)
+
+
+def test_a_card_carries_the_weights_of_its_training(run, model, retuned_teacher):
+    batch, network = observe(), load_network(run)[0]
+    trained, retuned = (encoder(batch).options for encoder in (network.encoder, load_encoder()))
+    assert not np.allclose(trained, retuned, atol=0.01)
+    for policy in (Student(model), Student(to_onnx(FiLMPolicy.from_run(run).network))):
+        np.testing.assert_array_equal(encode(batch, policy).options, trained)
+
+
+def test_the_shipped_file_runs_on_the_documented_features(retuned_teacher):
+    batch, session = observe(), onnxruntime.InferenceSession(SHIPPED / "policy.onnx")
+    np.testing.assert_allclose(
+        session.run(None, encode(batch)._asdict())[0], Student().scores(batch), atol=1e-3
+    )
+
+
+def test_the_paper_form_loads_nothing_of_the_planner():
+    code = "import sys, crossnav; crossnav.Navigator('go2', sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", code, STORED / "paper_policy_v1"], capture_output=True, text=True, check=True
+    ).stdout
+    assert "crossnav.policies.student" in modules and "crossnav.teachers.planner" not in modules
 
 
 def test_the_film_policy_of_a_run_chooses_as_the_student_does(run, model):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from crossnav import ENV_ID
-from crossnav.teachers.planner import Teacher
+from crossnav.teachers.planner.teacher import Teacher
 from tests import oracles
 
 POCKET = oracles.room([(8, 6, 0.1, 6), (6, 3, 4, 0.1), (6, 9, 4, 0.1)], size=(14, 12))

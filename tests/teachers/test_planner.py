@@ -8,7 +8,7 @@ from crossnav.kernels.geometry import FAR
 from crossnav.perception.sectors import directions, mirror_ranges
 from crossnav.robot.primitives import MIRRORED, STOP, scale_twists
 from crossnav.teachers.expert import REGRET_WINDOW
-from crossnav.teachers.planner import Teacher
+from crossnav.teachers.planner.teacher import Teacher
 from tests import oracles
 
 TEACHER = Teacher()

@@ -19,6 +19,7 @@ from crossnav.envs.drawing import (
     font,
 )
 from crossnav.envs.rendering import BODY, CRASH, GOAL, SCAN, WHITE
+from crossnav.perception.odometry import pose_after
 from crossnav.perception.scans import Cloud, Scan
 from crossnav.perception.sectors import directions
 
@@ -58,7 +59,8 @@ class Animation:
         distance, bearing = observation["goal"]
         canvas.discs((distance * math.cos(bearing), distance * math.sin(bearing)), 3.5, WHITE, BODY, 1.5)
         ink = CRASH if command.intervened else GOAL
-        canvas.line(_arc(*command.twist), ink, 3)
+        times = np.linspace(0, _ARC_SECONDS, 16)
+        canvas.line([pose_after((0.0, 0.0, 0.0), command.twist, time)[:2] for time in times], ink, 3)
         frame = canvas.finish()
         pen, size = ImageDraw.Draw(frame), _VIEW.size
         pen.line((10, size - 10, 10 + canvas.scale, size - 10), SOLID, 2)
@@ -83,10 +85,3 @@ class Animation:
         points = points[:: len(points) // _MAX_DOTS + 1]
         points = points[np.abs(points).max(axis=1) < 100]
         return (points @ Rotation.from_euler("xyz", angles).as_matrix().T)[:, :2] + (x, y)
-
-
-def _arc(vx: float, vy: float, yaw_rate: float) -> np.ndarray:
-    """Where the body's origin goes while it holds a twist."""
-    times = np.linspace(0, _ARC_SECONDS, 16)
-    places = complex(vx, vy) * times * np.sinc(yaw_rate * times / math.tau) * np.exp(0.5j * yaw_rate * times)
-    return np.stack([places.real, places.imag], axis=1)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.deploy.ros.messages import Message, Triple, matrix_of, twist_of
+from crossnav.deploy.ros.messages import STOP, Message, Triple, matrix_of, twist_of
+from crossnav.perception.odometry import pose_after
 
 _HISTORY = 1.0
 _DIFFERENCE_SPAN = 0.04
@@ -27,6 +28,7 @@ class Odometer:
 
     def __init__(self) -> None:
         self.fixes: deque[Fix] = deque(maxlen=2000)
+        pose_after(STOP, STOP, 0.0)  # It compiles now, not while the robot drives.
 
     def add(self, message: Message, stamp: float, base: np.ndarray | None = None) -> Fix:
         """Keep a message. `base` is the base frame in the message's child frame, where the two differ."""
@@ -54,16 +56,9 @@ class Odometer:
 
     def pose_at(self, time: float) -> Triple:
         """(x, y, yaw), carried on from the fix before `time` at that fix's twist."""
-        stamp, _, (x, y, yaw), (vx, vy, yaw_rate) = self.fix_before(time)
+        stamp, _, pose, twist = self.fix_before(time)
         elapsed = min(max(time - stamp, -_HISTORY), _HISTORY)
-        if not math.isfinite(vx + vy + yaw_rate):
-            return x, y, yaw
-        cos, sin = math.cos(yaw + yaw_rate * elapsed / 2), math.sin(yaw + yaw_rate * elapsed / 2)
-        return (
-            x + (cos * vx - sin * vy) * elapsed,
-            y + (sin * vx + cos * vy) * elapsed,
-            yaw + yaw_rate * elapsed,
-        )
+        return pose_after(pose, twist, elapsed) if math.isfinite(sum(twist)) else pose
 
 
 def _twist_between(start: Triple, end: Triple, duration: float) -> Triple:

@@ -46,7 +46,7 @@ class Sensors:
         fill_pose(message.pose.pose, *self.pose, z=height)
         if not self._as_cloud:
             twist = message.twist.twist
-            twist.linear.x, twist.linear.y, twist.angular.z = batch.twists[0].tolist()
+            twist.linear.x, twist.linear.y, twist.angular.z = batch.observed.twists[0].tolist()
         return message
 
     def scan(self, stamp: Message) -> Message:

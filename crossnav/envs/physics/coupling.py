@@ -26,7 +26,7 @@ def read_commands(rules: np.ndarray, states: np.ndarray, elapsed: float, twists:
 @kernel
 def walk_people(batch: Batch, index: int, duration: float) -> None:
     state = batch.states[index]
-    walk(state.crowd, envelope_of(batch.bodies[index]), pose_of(state.pose), duration)
+    walk(state.crowd, envelope_of(batch.observed.bodies[index]), pose_of(state.pose), duration)
 
 
 @kernel
@@ -42,7 +42,7 @@ def follow_legs(batch: Batch, index: int, legged: np.ndarray, height: float, tou
     if math.isfinite(pose.x + pose.y + pose.yaw):
         record_motion(batch.rules[0], state, pose, twist)
     gap = measure_clearance(
-        batch.groups[state.slot], state, envelope_of(batch.bodies[index]), pose_of(state.pose)
+        batch.groups[state.slot], state, envelope_of(batch.observed.bodies[index]), pose_of(state.pose)
     )
     state.clearance = 0.0 if touching else max(gap, 0.0)
     return fallen

@@ -82,7 +82,7 @@ class LeggedSimulator(Simulator):
 
         self._camera = self._camera or Camera(self.quadruped)
         (x, y, yaw), task = self.batch.states["pose"][index].item(), self.episodes[index].task
-        ranges = self.batch.ranges[index]
+        ranges = self.batch.observed.ranges[index]
         points = complex(x, y) + ranges * np.exp(1j * (yaw + bearings(len(ranges))))
         returns = np.column_stack([points.real, points.imag, np.full(len(points), self.robot.sensor_height)])
         route = np.r_[task.route, [task.destination.goal]]

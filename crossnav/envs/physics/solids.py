@@ -9,7 +9,7 @@ from crossnav.kernels.geometry import clip, rotate
 from crossnav.kernels.jit import allocating_kernel, inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.perception.sectors import sector_at
-from crossnav.worlds.people import RADIUS
+from crossnav.worlds.people import RADIUS, Crowd
 from crossnav.worlds.terrain import Terrain, solids_met
 from crossnav.worlds.world import FULL_HEIGHT, Floorplan
 
@@ -49,7 +49,7 @@ def solids_of(terrain: Terrain) -> np.ndarray:
     return solids
 
 
-def people_solids(crowd: Record) -> np.ndarray:
+def people_solids(crowd: Crowd) -> np.ndarray:
     count = crowd["count"]
     solids = _solids(crowd["x0"][:count], crowd["y0"][:count], RADIUS, RADIUS, 0.0, PERSON_HEIGHT)
     solids["round"] = True

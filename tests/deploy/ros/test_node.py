@@ -18,7 +18,7 @@ from benchmarks.isolation import ISOLATED, can_isolate
 from crossnav import Descriptor
 from crossnav.deploy.ros.graph import joined, message_class
 from crossnav.deploy.simulated_robot import SimulatedRobot, Simulation
-from crossnav.teachers.planner import Teacher
+from crossnav.teachers.planner.teacher import Teacher
 from crossnav.worlds.world import BOX, World
 
 ROOT, STAND_INS = Path(__file__).parents[3], Path(__file__).with_name("stand_ins")

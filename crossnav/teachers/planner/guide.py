@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, bearing, clip, rotate, squared_distance_to_segment
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
     LANES,
@@ -22,11 +22,12 @@ from crossnav.kernels.lanes import (
     sqrt,
     where,
 )
-from crossnav.perception.points import SECTORS, Points, select_points
+from crossnav.perception.points import SECTORS, Points, PreparedScan, select_points
 from crossnav.perception.sectors import directions, sector_at, sector_position
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Pose, to_local
-from crossnav.teachers.detour import REACH, way_round
+from crossnav.teachers.planner.detour import REACH, Grid, way_round
+from crossnav.teachers.planner.weights import Weights
 
 GOAL_REACH = 3.0
 """A farther goal is drawn in to this distance."""
@@ -36,6 +37,12 @@ _VIA_X, _VIA_Y = (np.outer(_RADII, axis).ravel() for axis in directions(3 * LANE
 _RING_BLOCKS = len(_VIA_X) // LANES
 _REFINEMENTS = 2
 _AROUND = np.array(np.meshgrid(*[np.linspace(-1, 1, 4)] * 2), np.float32)
+
+
+class Workspace(PreparedScan):
+    """One observation's scan, its points near the way, and a grid."""
+
+    nearby, grid = Points(), Grid()
 
 
 class Guide(NamedTuple):
@@ -87,7 +94,7 @@ def _blockage(squared_share: Lanes) -> Lanes:
 
 @inline
 def _way_lengths(
-    w: Record, prices: _Prices, points: Points, x: Lanes, y: Lanes, goal_x: float, goal_y: float
+    w: Weights, prices: _Prices, points: Points, x: Lanes, y: Lanes, goal_x: float, goal_y: float
 ) -> tuple[Lanes, Lanes]:
     """The tolled length of the ways by (x, y), and how blocked they are.
 
@@ -97,10 +104,8 @@ def _way_lengths(
     for index in range(points.count):
         px, py = points.x[np.uint64(index)], points.y[np.uint64(index)]
         from_ends = 0.98 * minimum(px * px + py * py, (px - goal_x) ** 2 + (py - goal_y) ** 2) + 1e-6
-        per_need, per_comfort = (
-            1 / minimum(from_ends, prices.need**2),
-            1 / minimum(from_ends, prices.comfort**2),
-        )
+        per_need = 1 / minimum(from_ends, prices.need**2)
+        per_comfort = 1 / minimum(from_ends, prices.comfort**2)
         to_first = squared_distance_to_segment(px, py, 0, 0, x, y)
         to_second = squared_distance_to_segment(px, py, x, y, goal_x, goal_y)
         first, second = minimum(first, to_first * per_need), minimum(second, to_second * per_need)
@@ -117,7 +122,7 @@ def _way_lengths(
 
 
 @inline
-def _best_way(w: Record, prices: _Prices, points: Points, goal_x: float, goal_y: float) -> _Way:
+def _best_way(w: Weights, prices: _Prices, points: Points, goal_x: float, goal_y: float) -> _Way:
     """The straight way, unless one by a turning point is shorter."""
     way, step, committed = _Way(FAR, goal_x, goal_y, False), 0.22, np.float32(0)
     for block in range(-1, _RING_BLOCKS + _REFINEMENTS):
@@ -143,7 +148,7 @@ def _best_way(w: Record, prices: _Prices, points: Points, goal_x: float, goal_y:
 
 
 @inline
-def _aimed_distance(w: Record, ranges: np.ndarray, goal: np.ndarray, twist: np.ndarray) -> float:
+def _aimed_distance(w: Weights, ranges: np.ndarray, goal: np.ndarray, twist: np.ndarray) -> float:
     """How far along the goal's bearing to aim.
 
     A route through an unmapped wall has a local goal that slides back as the body backs out of the pocket,
@@ -160,8 +165,8 @@ def _aimed_distance(w: Record, ranges: np.ndarray, goal: np.ndarray, twist: np.n
 
 
 @kernel
-def find_guide(w: Record, body: Body, scan: Record, goal: np.ndarray, twist: np.ndarray) -> Guide:
-    """The guide for an observation's goal and twist, and its SCAN."""
+def find_guide(w: Weights, body: Body, scan: Workspace, goal: np.ndarray, twist: np.ndarray) -> Guide:
+    """The guide for an observation's goal and twist, and its prepared scan."""
     distance, per_metre = _aimed_distance(w, scan.ranges, goal, twist), 1 / np.float64(body.max_vx)
     per_radian = max(w.turning / body.max_yaw_rate, w.swing * (body.front + body.rear) * per_metre)
     need = np.float64(body.half_width + body.margin)
@@ -209,7 +214,7 @@ def distance_to_goal(guide: Guide, x: Lanes, y: Lanes) -> Lanes:
 
 
 @inline
-def time_to_go(w: Record, guide: Guide, pose: Pose) -> tuple[Lanes, Lanes]:
+def time_to_go(w: Weights, guide: Guide, pose: Pose) -> tuple[Lanes, Lanes]:
     """Seconds to face along the way and drive it, never less than the straight drive; and its bearing."""
     dx, dy = pose.x - guide.via_x, pose.y - guide.via_y
     short, straight = -(dx * guide.in_x + dy * guide.in_y), distance_to_goal(guide, pose.x, pose.y)

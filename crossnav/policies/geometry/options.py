@@ -6,7 +6,7 @@ The continuations are 28 of the teacher's 256, so this is a look-ahead of fixed 
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, least_index
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
     LANES,
@@ -19,11 +19,22 @@ from crossnav.kernels.lanes import (
     store,
     where,
 )
+from crossnav.kernels.records import Record, floats
 from crossnav.perception.points import Points
+from crossnav.policies.features import OPTION_CHANNELS
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Twist
 from crossnav.robot.primitives import PADDED, normalized_lanes, normalized_primitive
-from crossnav.teachers.manoeuvres import (
+from crossnav.teachers.planner.cost import (
+    Problem,
+    action_mask_lanes,
+    charged,
+    extend,
+    first_braking_slack,
+    first_stage,
+    total_cost,
+)
+from crossnav.teachers.planner.manoeuvres import (
     HALT,
     HOLD,
     PURSUE,
@@ -35,15 +46,7 @@ from crossnav.teachers.manoeuvres import (
     VEER_RIGHT,
     one_manoeuvre,
 )
-from crossnav.teachers.rollout import (
-    Problem,
-    action_mask_lanes,
-    braking_slack,
-    charged,
-    extend,
-    first_stage,
-    total_cost,
-)
+from crossnav.teachers.planner.weights import Weights
 
 _CONTINUATIONS = {
     PURSUE: (PURSUE, PURSUE_SLOWLY, VEER_LEFT, VEER_RIGHT, SHIFT_LEFT, SHIFT_RIGHT),
@@ -64,27 +67,22 @@ _INDEX, _CHEAPEST, _FIRST_COST, _FIRST_SLACK, _BRAKING_SLACK, _IS_PREVIOUS, _OVE
     range(8)
 )
 _PROBE_SLACKS = _PROBE_COSTS + _PROBE_COUNT
-OPTION_CHANNELS = _PROBE_SLACKS + _PROBE_COUNT
+assert _PROBE_SLACKS + _PROBE_COUNT == OPTION_CHANNELS
 
-OPTION_WORK = np.dtype(
-    [
-        ("promise", np.float32, PADDED),
-        ("twists", np.float32, (3, LANES)),
-        ("channels", np.float32, (OPTION_CHANNELS, LANES)),
-    ],
-    align=True,
-)
+
+class OptionWork(Record):
+    promise, twists, channels = floats(PADDED), floats(3, LANES), floats(OPTION_CHANNELS, LANES)
 
 
 @inline
 def _shortlist(
-    w: Record,
+    w: Weights,
     body: Body,
     problem: Problem,
     points: Points,
     twist: np.ndarray,
     previous: int,
-    work: Record,
+    work: OptionWork,
 ) -> Twist:
     """The previous primitive, and the fifteen others that do best if the body then heads for its goal."""
     for first in range(0, PADDED, LANES):
@@ -115,19 +113,19 @@ def _encode_slack(slack: Lanes) -> Lanes:
 
 @kernel
 def describe_options(
-    w: Record,
+    w: Weights,
     body: Body,
     problem: Problem,
     points: Points,
     twist: np.ndarray,
     previous: int,
-    work: Record,
+    work: OptionWork,
     options: np.ndarray,
 ) -> None:
     """Fill `options`, (LANES, OPTION_CHANNELS). Costs are relative to the cheapest, and squashed."""
     channels, primitives = work.channels, _shortlist(w, body, problem, points, twist, previous, work)
     start = first_stage(w, body, problem, points, twist, previous, primitives)
-    braking = braking_slack(body, problem, points, twist, primitives)
+    braking = first_braking_slack(body, problem, points, twist, primitives)
     start = charged(start, where(braking < 0, w.unsafe, 0) + where(start.slack < 0, _DROPPED_COST, 0))
     second, cheapest = start, splat(FAR)
     for probe in range(_PROBE_COUNT):

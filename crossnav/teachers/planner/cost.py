@@ -6,60 +6,51 @@ from typing import NamedTuple
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, clip, decay
-from crossnav.kernels.jit import Record, inline, kernel
-from crossnav.kernels.lanes import LANE_INDICES, Lanes, load, lowest, maximum, minimum, splat, where
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANE_INDICES, Lanes, load, maximum, minimum, splat, where
 from crossnav.perception.points import (
-    POINTS,
-    SECTORS,
     Points,
-    bridge_gaps,
-    clearance_among,
-    place_points,
-    resample,
+    prepare_scan,
 )
 from crossnav.robot.body import Body
-from crossnav.robot.envelope import Envelope, envelope_of, sweep_allowance
+from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import (
     Pose,
     Tick,
     Twist,
-    advance,
     origin_lanes,
     stopping_time,
     tick_of,
     twist_lanes,
 )
-from crossnav.robot.primitives import COUNT, is_distinct, normalized_lanes, normalized_primitive, scale
-from crossnav.teachers.detour import GRID, REACH
-from crossnav.teachers.guide import Guide, find_guide, narrowest, time_to_go
+from crossnav.robot.primitives import (
+    COUNT,
+    POSES,
+    PRIMITIVE_TIME,
+    is_distinct,
+    normalized_lanes,
+    normalized_primitive,
+    scale,
+)
+from crossnav.teachers.collision import CollisionCheck, braking_slack, checked_step, clearance_and_keep
+from crossnav.teachers.planner.detour import REACH
+from crossnav.teachers.planner.guide import Guide, Workspace, find_guide, narrowest, time_to_go
+from crossnav.teachers.planner.weights import Weights
 
 STAGES = 3
-POSES = 6
-"""M: the poses checked in each stage."""
-PRIMITIVE_TIME = 0.6
-"""Tp: the length of the first stage. Later ones are at least as long."""
-REACTION_TIME = 0.1
-"""How long a command may be held before the next decision."""
-
-SCAN = np.dtype(
-    [("ranges", np.float32, SECTORS), ("points", POINTS), ("nearby", POINTS), ("grid", GRID)], align=True
-)
-"""Work space for one observation."""
 
 
 class Problem(NamedTuple):
     """What all sequences from one observation share.
 
     Attributes:
-        keep: The margin, or the present clearance if that is less: a body inside it may still leave.
         first, later: The tick between poses in the first stage, and in the others.
         unavoidable: The closeness that the way ahead forces, which driving is not charged for.
     """
 
-    envelope: Envelope
+    check: CollisionCheck
     guide: Guide
     clearance: float
-    keep: float
     first: Tick
     later: Tick
     horizon: float
@@ -96,7 +87,7 @@ class Branch(NamedTuple):
 
 
 @inline
-def _closeness(w: Record, body: Body, clearance: Lanes) -> Lanes:
+def _closeness(w: Weights, body: Body, clearance: Lanes) -> Lanes:
     return maximum(
         decay(maximum(clearance - body.margin, 0) * (1 / w.sigma)) - decay(w.influence / w.sigma), 0
     )
@@ -104,31 +95,23 @@ def _closeness(w: Record, body: Body, clearance: Lanes) -> Lanes:
 
 @kernel
 def set_up_problem(
-    w: Record, body: Body, ranges: np.ndarray, goal: np.ndarray, twist: np.ndarray, scan: Record
+    w: Weights, body: Body, ranges: np.ndarray, goal: np.ndarray, twist: np.ndarray, scan: Workspace
 ) -> Problem:
     """Fill `scan` from an observation's ranges, and size the search for its body."""
     envelope = envelope_of(body)
-    resample(ranges, scan.ranges)
-    bridge_gaps(scan.ranges, body.max_range)
     full_speed = Twist(np.float64(body.max_vx), np.float64(body.max_vy), np.float64(body.max_yaw_rate))
     stage = clip(max(w.reach / body.max_vx, stopping_time(body, full_speed) / 2), PRIMITIVE_TIME, w.longest)
     horizon = PRIMITIVE_TIME + (STAGES - 1) * stage
     top_speed = math.hypot(max(body.max_vx, body.max_reverse, abs(twist[0])), max(body.max_vy, abs(twist[1])))
     reach = max(top_speed * horizon + envelope.turning_radius + body.margin + w.influence, REACH)
-    place_points(scan.ranges, min(reach, 0.999 * body.max_range), scan.points)
+    prepare_scan(ranges, body.max_range, reach, scan.ranges, scan.points)
     guide = find_guide(w, body, scan, goal, twist)
-    clearance = np.float64(lowest(clearance_among(envelope, origin_lanes(), scan.points)))
-    keep = max(min(max(body.margin, 0.02), clearance - 0.002), 0.002)
+    clearance, keep = clearance_and_keep(envelope, scan.points, max(body.margin, 0.02))
+    check = CollisionCheck(envelope, keep, 1.0, min(keep / 2, 0.02))
     passage = narrowest(guide, scan.nearby) - body.half_width
     unavoidable = max(w.relief * _closeness(w, body, passage), w.relief_now * _closeness(w, body, clearance))
     first, later = tick_of(body, PRIMITIVE_TIME / POSES), tick_of(body, stage / POSES)
-    return Problem(envelope, guide, clearance, keep, first, later, horizon, top_speed, unavoidable)
-
-
-@inline
-def _required(problem: Problem, before: Twist, after: Twist, tick: Tick) -> Lanes:
-    allowance = sweep_allowance(problem.envelope, before, after, tick.duration)
-    return maximum(allowance + min(problem.keep / 2, 0.02), problem.keep)
+    return Problem(check, guide, clearance, first, later, horizon, top_speed, unavoidable)
 
 
 @inline
@@ -144,7 +127,7 @@ def _idleness(normalized: Twist) -> Lanes:
 
 
 @inline
-def _command(w: Record, body: Body, manoeuvre: Manoeuvre, aim: Lanes, tick: Tick) -> Twist:
+def _command(w: Weights, body: Body, manoeuvre: Manoeuvre, aim: Lanes, tick: Tick) -> Twist:
     """A manoeuvre's twist at one pose. One that steers slows down until it faces its aim."""
     error, steers = aim + manoeuvre.turn, manoeuvre.steers > 0
     settling = w.steer_time + tick.duration + body.lag + 0.25 * body.max_yaw_rate / body.max_yaw_accel
@@ -155,7 +138,7 @@ def _command(w: Record, body: Body, manoeuvre: Manoeuvre, aim: Lanes, tick: Tick
 
 @inline
 def extend(
-    w: Record,
+    w: Weights,
     body: Body,
     problem: Problem,
     points: Points,
@@ -168,15 +151,14 @@ def extend(
     tick = problem.first if is_first else problem.later
     caution = w.clearance * (1 if is_first else w.later_clearance)
     for _ in range(POSES):
-        before, last = twist, command
-        command = _command(w, body, manoeuvre, aim, tick)
-        pose, twist = advance(pose, twist, scale(body, command), tick)
+        last, command = command, _command(w, body, manoeuvre, aim, tick)
+        pose, twist, clearance, spare = checked_step(
+            problem.check, points, pose, twist, scale(body, command), tick, body.margin + w.influence
+        )
         seconds, aim = time_to_go(w, problem.guide, pose)
         best = minimum(best + w.forget * tick.duration, seconds)
-        clearance = clearance_among(problem.envelope, pose, points, body.margin + w.influence)
-        slack = minimum(slack, clearance - _required(problem, before, twist, tick))
-        closeness = _closeness(w, body, clearance)
-        swing = w.swing_pace * problem.envelope.turning_radius * abs(twist.yaw_rate)
+        slack, closeness = minimum(slack, spare), _closeness(w, body, clearance)
+        swing = w.swing_pace * problem.check.envelope.turning_radius * abs(twist.yaw_rate)
         pace = (abs(twist.vx) + abs(twist.vy) + swing) * problem.guide.per_metre
         risk = w.idle * closeness + pace * maximum(closeness - problem.unavoidable, 0)
         cost += tick.duration * (
@@ -188,29 +170,18 @@ def extend(
 
 
 @inline
-def total_cost(w: Record, branch: Branch) -> Lanes:
+def total_cost(w: Weights, branch: Branch) -> Lanes:
     """J of whole sequences, whether or not they are free."""
     return branch.cost + w.terminal * branch.best
 
 
 @inline
-def braking_slack(
-    body: Body, problem: Problem, points: Points, twist: np.ndarray, normalized: Twist
+def first_braking_slack(
+    body: Body, problem: Problem, points: Points, twist: np.ndarray, first: Twist
 ) -> Lanes:
-    """The least spare clearance when a command is held for REACTION_TIME and the body then brakes."""
-    tick, pose, now = problem.first, origin_lanes(), twist_lanes(twist[0], twist[1], twist[2])
-    command, slack = scale(body, normalized), splat(FAR)
-    seconds = stopping_time(body, Twist(twist[0], twist[1], twist[2])) + 2 * REACTION_TIME
-    for _ in range(min(math.ceil(seconds / tick.duration), 30)):
-        before = now
-        pose, now = advance(pose, now, command, tick)
-        slack = minimum(
-            slack,
-            clearance_among(problem.envelope, pose, points, body.margin + 0.3)
-            - _required(problem, before, now, tick),
-        )
-        command = twist_lanes(0, 0, 0)
-    return slack + problem.keep / 4
+    """The slack in braking after sixteen primitives. A stop may use up a quarter of the margin."""
+    check = problem.check
+    return braking_slack(body, check, points, twist, scale(body, first), problem.first) + check.keep / 4
 
 
 @inline
@@ -221,7 +192,7 @@ def action_mask_lanes(body: Body, first: int) -> Lanes:
 
 @inline
 def first_stage(
-    w: Record,
+    w: Weights,
     body: Body,
     problem: Problem,
     points: Points,
@@ -233,24 +204,10 @@ def first_stage(
     last = twist_lanes(*normalized_primitive(previous))
     cost = where(_change(last, normalized) > 0, w.switch * (1 - _idleness(last)), 0)
     cost += w.stop * _idleness(normalized) + where(normalized.vx < 0, w.reverse, 0)
-    start = Branch(
-        origin_lanes(),
-        twist_lanes(twist[0], twist[1], twist[2]),
-        last,
-        splat(0),
-        cost,
-        splat(FAR),
-        splat(FAR),
-    )
-    branch = extend(
-        w,
-        body,
-        problem,
-        points,
-        start,
-        Manoeuvre(normalized.vx, normalized.vy, normalized.yaw_rate, splat(0)),
-        True,
-    )
+    now = twist_lanes(twist[0], twist[1], twist[2])
+    start = Branch(origin_lanes(), now, last, splat(0), cost, splat(FAR), splat(FAR))
+    held = Manoeuvre(normalized.vx, normalized.vy, normalized.yaw_rate, splat(0))
+    branch = extend(w, body, problem, points, start, held, True)
     return charged(branch, w.first_best * branch.best)
 
 

@@ -8,11 +8,13 @@ import math
 import numpy as np
 
 from crossnav.kernels.geometry import FAR
-from crossnav.kernels.jit import Record, inline, kernel
+from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, bits, load, minimum, splat, store, where
+from crossnav.kernels.records import Record, floats
 from crossnav.perception.points import Points
 from crossnav.perception.sectors import directions
 from crossnav.routing.fields import Field, cell_at, centre_of, stamp_disc
+from crossnav.teachers.planner.weights import Weights
 
 _SIDE, _CELL = 48, 0.2
 _CELLS = _SIDE * _SIDE
@@ -24,11 +26,15 @@ _RING = directions(48)[:, 1::2].copy()
 """No first step lies on an axis, where cells meet, so that left and right are treated alike."""
 _AROUND = np.array([-_SIDE - 1, _SIDE - 1, -_SIDE + 1, _SIDE + 1, -1, 1, -_SIDE, _SIDE])
 
-GRID = np.dtype([(name, np.float32, _CELLS + LANES) for name in ("prices", "costs")], align=True)
+
+class Grid(Record):
+    """Work space: what a metre costs in each cell, and the cost from there to the goal."""
+
+    prices = costs = floats(_CELLS + LANES)
 
 
 @inline
-def _set_prices(w: Record, field: Field, points: Points, need: float) -> None:
+def _set_prices(w: Weights, field: Field, points: Points, need: float) -> None:
     """What a metre costs in each cell: more near obstacles, and far more where the body does not fit."""
     need, prices = max(0.85 * need, 0.16), field.values
     prices[:] = need + w.comfort
@@ -75,8 +81,8 @@ def _first_step(field: Field, costs: np.ndarray, against: tuple[float, float]) -
 
 @kernel
 def way_round(
-    w: Record,
-    grid: Record,
+    w: Weights,
+    grid: Grid,
     points: Points,
     need: float,
     against: tuple[float, float],

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from crossnav.kernels.jit import Record, inline
+from crossnav.kernels.jit import inline
 from crossnav.kernels.lanes import LANE_INDICES, LANES, Lanes, load, splat, where
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Twist
-from crossnav.teachers.rollout import POSES, Manoeuvre, Problem
+from crossnav.robot.primitives import POSES
+from crossnav.teachers.planner.cost import Manoeuvre, Problem
+from crossnav.teachers.planner.weights import Weights
 
 HOLD, HALT, STRAIGHT, CREEP, PURSUE, PURSUE_SLOWLY, VEER_LEFT, VEER_RIGHT = range(8)
 SHIFT_LEFT, SHIFT_RIGHT = 14, 15
@@ -27,11 +29,13 @@ _TABLE = np.array([_manoeuvres(False), _manoeuvres(True)], np.float32).transpose
 
 @inline
 def _suited(
-    w: Record, body: Body, problem: Problem, listed: Manoeuvre, holds: Lanes, last: Twist
+    w: Weights, body: Body, problem: Problem, listed: Manoeuvre, holds: Lanes, last: Twist
 ) -> Manoeuvre:
     """Slow manoeuvres and fixed turns are gentler for bodies that are fast or swing far."""
     speed = listed.vx * where(listed.vx < 1, min(w.later_speed / body.max_vx, 1), 1)
-    rate = min(w.later_swing / problem.envelope.turning_radius, w.sweep / (POSES * problem.later.duration))
+    rate = min(
+        w.later_swing / problem.check.envelope.turning_radius, w.sweep / (POSES * problem.later.duration)
+    )
     turn = listed.turn * where(listed.steers > 0, 1, min(rate / body.max_yaw_rate, 1))
     return Manoeuvre(
         where(holds, last.vx, speed),
@@ -42,7 +46,7 @@ def _suited(
 
 
 @inline
-def every_manoeuvre(w: Record, body: Body, problem: Problem, last: Twist) -> Manoeuvre:
+def every_manoeuvre(w: Weights, body: Body, problem: Problem, last: Twist) -> Manoeuvre:
     """One in each lane."""
     table = _TABLE[1 if body.max_vy > 0 else 0]
     listed = Manoeuvre(load(table, 0), load(table, LANES), load(table, 2 * LANES), load(table, 3 * LANES))
@@ -50,7 +54,7 @@ def every_manoeuvre(w: Record, body: Body, problem: Problem, last: Twist) -> Man
 
 
 @inline
-def one_manoeuvre(w: Record, body: Body, problem: Problem, last: Twist, index: int) -> Manoeuvre:
+def one_manoeuvre(w: Weights, body: Body, problem: Problem, last: Twist, index: int) -> Manoeuvre:
     """The same in every lane."""
     vx, vy, turn, steers = _TABLE[1 if body.max_vy > 0 else 0, :, index]
     return _suited(

@@ -3,34 +3,25 @@
 import numpy as np
 
 from crossnav.kernels.geometry import FAR, least_index
-from crossnav.kernels.jit import Record, inline, kernel
-from crossnav.kernels.lanes import (
-    LANES,
-    Lanes,
-    lowest,
-    maximum,
-    minimum,
-    splat,
-    store,
-    where,
-)
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANES, Lanes, lowest, maximum, minimum, splat, store, where
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Pose, twist_lanes
-from crossnav.robot.primitives import PADDED, STOP, normalized_lanes
-from crossnav.teachers.guide import distance_to_goal
-from crossnav.teachers.manoeuvres import every_manoeuvre
-from crossnav.teachers.rollout import (
-    POSES,
+from crossnav.robot.primitives import PADDED, POSES, STOP, normalized_lanes
+from crossnav.teachers.planner.cost import (
     STAGES,
     Branch,
     Problem,
     action_mask_lanes,
-    braking_slack,
     charged,
     extend,
+    first_braking_slack,
     first_stage,
     total_cost,
 )
+from crossnav.teachers.planner.guide import Workspace, distance_to_goal
+from crossnav.teachers.planner.manoeuvres import every_manoeuvre
+from crossnav.teachers.planner.weights import Weights
 
 _SAVED = 15
 """A level has a row for each number of a Branch, in order, with its lower bound in place of its slack."""
@@ -42,7 +33,7 @@ def new_levels() -> np.ndarray:
 
 
 @inline
-def _lower_bound(w: Record, problem: Problem, branch: Branch, stages_left: int) -> Lanes:
+def _lower_bound(w: Weights, problem: Problem, branch: Branch, stages_left: int) -> Lanes:
     """The cost if the rest were a straight drive at top speed, in the open."""
     guide, step = problem.guide, problem.later.duration
     distance, cost, best = distance_to_goal(guide, branch.pose.x, branch.pose.y), branch.cost, branch.best
@@ -72,10 +63,10 @@ def _restore(level: np.ndarray, at: int) -> Branch:
 
 @kernel
 def search(
-    w: Record,
+    w: Weights,
     body: Body,
     problem: Problem,
-    scan: Record,
+    scan: Workspace,
     levels: np.ndarray,
     twist: np.ndarray,
     previous: int,
@@ -94,7 +85,7 @@ def search(
         primitives = normalized_lanes(first)
         branch = first_stage(w, body, problem, scan.points, twist, previous, primitives)
         branch = charged(
-            branch, where(braking_slack(body, problem, scan.points, twist, primitives) < 0, w.unsafe, 0)
+            branch, where(first_braking_slack(body, problem, scan.points, twist, primitives) < 0, w.unsafe, 0)
         )
         bound = _lower_bound(w, problem, branch, STAGES - 1)
         _save(levels[0], first, branch, where(action_mask_lanes(body, first), bound, FAR))
@@ -111,15 +102,8 @@ def search(
             depth -= 1
             continue
         branch = _restore(levels[depth], node)
-        branch = extend(
-            w,
-            body,
-            problem,
-            scan.points,
-            branch,
-            every_manoeuvre(w, body, problem, branch.command),
-            False,
-        )
+        manoeuvres = every_manoeuvre(w, body, problem, branch.command)
+        branch = extend(w, body, problem, scan.points, branch, manoeuvres, False)
         if depth < STAGES - 2:
             depth += 1
             _save(levels[depth], 0, branch, _lower_bound(w, problem, branch, STAGES - 1 - depth))

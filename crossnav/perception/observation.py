@@ -1,0 +1,155 @@
+"""The observation, defined once. A new key needs an entry in KEYS and a field in ObservationArrays."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from crossnav.errors import CrossnavError
+from crossnav.kernels.jit import Precompiled, kernel
+from crossnav.perception.points import SECTORS
+from crossnav.perception.sectors import mirror_ranges
+from crossnav.robot.body import FIELDS, as_bodies
+from crossnav.robot.fields import BOUNDS
+from crossnav.robot.primitives import COUNT, MIRRORED
+
+Observation = dict[str, Any]
+"""One observation, or a batch with a leading axis on every entry."""
+
+FARTHEST_GOAL = 1e4
+_FASTEST = 10.0
+
+
+class Key(NamedTuple):
+    """One entry: its shape (-1 is the number of beams), its bounds, and its value in a mirror."""
+
+    shape: tuple[int, ...]
+    low: Any
+    high: Any
+    mirror: Callable[[np.ndarray], np.ndarray]
+    dtype: type = np.float32
+
+    def sized(self, beams: int) -> tuple[int, ...]:
+        return tuple(beams if size < 0 else size for size in self.shape)
+
+
+_LOWEST, _HIGHEST = np.transpose([BOUNDS[name] for name in FIELDS])
+KEYS = {
+    "ranges": Key((-1,), 0, 30.0, mirror_ranges),
+    "goal": Key((2,), (0, -math.pi), (FARTHEST_GOAL, math.pi), np.array([1, -1], np.float32).__mul__),
+    "twist": Key((3,), -_FASTEST, _FASTEST, np.array([1, -1, -1], np.float32).__mul__),
+    "previous": Key((), 0, COUNT, MIRRORED.take, np.int64),
+    "descriptor": Key((len(FIELDS),), np.minimum(_LOWEST, 0), _HIGHEST, np.copy),
+}
+_FOREIGN = (
+    "observation is not one of the environment's; give ranges, a finite goal (2) and twist (3), "
+    f"previous (under {COUNT}) and descriptor ({len(FIELDS)})."
+)
+
+
+class ObservationArrays(NamedTuple):
+    """Observations as kernels take them: in the order of KEYS, with a leading axis, and with Body records."""
+
+    ranges: np.ndarray
+    goals: np.ndarray
+    twists: np.ndarray
+    previous: np.ndarray
+    bodies: np.ndarray
+
+    @classmethod
+    def zeros(cls, count: int = 1, beams: int = SECTORS) -> "ObservationArrays":
+        return cls._of([np.zeros((count, *key.sized(beams)), key.dtype) for key in KEYS.values()])
+
+    @classmethod
+    def of(cls, observation: Observation) -> "ObservationArrays":
+        """One observation or a batch, checked so that kernels can trust it. A NaN range is no return."""
+        try:
+            count = np.size(observation["previous"])
+            arrays: list[Any] = [
+                np.ascontiguousarray(observation[name], key.dtype) for name, key in KEYS.items()
+            ]
+            shaped = [a.reshape(count, *key.shape) for a, key in zip(arrays, KEYS.values(), strict=True)]
+        except (KeyError, TypeError, ValueError, IndexError, OverflowError) as error:
+            raise CrossnavError(_FOREIGN) from error
+        return cls._of(shaped).checked()
+
+    @classmethod
+    def _of(cls, arrays: list[np.ndarray]) -> "ObservationArrays":
+        return cls(*arrays[:-1], as_bodies(arrays[-1]))  # type: ignore[call-arg]
+
+    def checked(self) -> "ObservationArrays":
+        if not _check(self):
+            raise CrossnavError(_FOREIGN)
+        return self
+
+    def views(self) -> Observation:
+        """The live arrays, by key."""
+        descriptors = self.bodies.view(np.float32).reshape(-1, len(FIELDS))
+        return dict(zip(KEYS, (*self[:-1], descriptors), strict=True))
+
+    def copy(self, rows: Any = slice(None)) -> Observation:
+        """The observations of a slice, of indices or of one index."""
+        return {name: array[rows].copy() for name, array in self.views().items()}
+
+
+class SingleObservation:
+    """Quick copies out of, and into, arrays that hold one observation. They are most of a step's time."""
+
+    def __init__(self, arrays: ObservationArrays) -> None:
+        self.arrays, views = arrays, arrays.views().items()
+        self._rows = [(name, view, view.shape[1:]) for name, view in views]
+        self._copies = [(name, v[0].copy if v.ndim > 1 else partial(v.__getitem__, 0)) for name, v in views]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SingleObservation, (self.arrays,)
+
+    def read(self) -> Observation:
+        return {name: copy() for name, copy in self._copies}
+
+    def write(self, observation: Observation) -> bool:
+        """False unless it is a single observation in the environment's own form, with this many beams."""
+        try:
+            for name, view, shape in self._rows:
+                if (value := observation[name]).shape != shape:
+                    return False
+                view[0] = value
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError, OverflowError):
+            return False
+        return True
+
+
+@kernel
+def _is_sound(rows: ObservationArrays) -> bool:
+    for row in range(len(rows.bodies)):
+        goal, twist, body = rows.goals[row], rows.twists[row], rows.bodies[row]
+        is_finite = math.isfinite(goal[0] + goal[1] + twist[0] + twist[1] + twist[2])
+        can_move = body.max_vx > 0 and body.max_yaw_rate > 0 and body.max_ax > 0 and body.max_yaw_accel > 0
+        if not (is_finite and can_move and 0 <= rows.previous[row] < COUNT):
+            return False
+    return rows.ranges.shape[1] > 0
+
+
+_check = Precompiled(_is_sound)
+
+
+def observation_space(beams: int = SECTORS, max_range: float = 0.0) -> spaces.Dict:
+    """The same for every body whose lidar reaches no farther than the trained range."""
+    entries: dict[str, spaces.Space] = {}
+    for name, key in KEYS.items():
+        bounds = key.low, max(key.high, max_range) if name == "ranges" else key.high
+        low, high = (np.full(key.sized(beams), bound, np.float32) for bound in bounds)
+        entries[name] = spaces.Box(low, high) if key.shape else spaces.Discrete(key.high)
+    return spaces.Dict(**entries)  # type: ignore[arg-type]
+
+
+def mirrored(observations: Observation) -> Observation:
+    """The same states with left and right swapped. The envelope is symmetric already."""
+    return {name: key.mirror(observations[name]) for name, key in KEYS.items()}
+
+
+def like(observation: Observation, actions: np.ndarray) -> Any:
+    """`actions` without their leading axis if `observation` has none, as SB3's `predict` returns them."""
+    return actions if np.ndim(observation["goal"]) > 1 else actions[0]

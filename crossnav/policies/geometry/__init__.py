@@ -1,0 +1,1 @@
+"""The `geometry` form's encoder, which looks ahead with the teacher's cost."""
