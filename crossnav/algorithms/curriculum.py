@@ -81,7 +81,8 @@ def same_size(one: Descriptor, other: Descriptor) -> bool:
 
 
 def _near(centre: Descriptor, spread: float, rng: np.random.Generator) -> Descriptor:
-    driven, values = centre.to_body(), {}
+    driven = centre.to_body()
+    values: dict[str, Any] = {"footprint": None}
     for name in _VARIED:
         values[name] = float(np.clip(driven[name] * spread ** rng.uniform(-1, 1), *BOUNDS[name]))
     roundest = min(values["half_width"], (values["front"] + values["rear"]) / 2)

@@ -8,8 +8,8 @@ import tyro
 from crossnav.errors import CrossnavError
 from crossnav.outputs import require_new
 from crossnav.robot.body import FIELDS
-from crossnav.robot.descriptor import RAMP_TIME, SPEED_CAPS, Descriptor, locate, read_robot
-from crossnav.robot.fields import ASSUMED, FORMAT_VERSION, Readings
+from crossnav.robot.descriptor import CAPS, RAMP_TIME, Descriptor, locate, read_robot
+from crossnav.robot.fields import ASSUMED, Readings
 
 
 def run(
@@ -40,14 +40,17 @@ def run(
 
 def _annotated(descriptor: Descriptor, readings: Readings) -> str:
     """YAML that `Descriptor.load` reads, with each value's source as a comment."""
-    lines = [f"version: {FORMAT_VERSION}"]
-    for field in FIELDS:
-        value = getattr(descriptor, field)
+    declared = descriptor.to_dict()
+    lines = [f"version: {declared['version']}"]
+    for field in [*FIELDS, *declared.keys() & {"footprint"}]:
+        value = declared.get(field, getattr(descriptor, field))
         source = readings[field].source if field in readings else ASSUMED
         if value is None:
             source += ": as max_vx" if field == "max_reverse" else f": rest to the limit in {RAMP_TIME:g} s"
-        elif value > SPEED_CAPS.get(field, value):
-            source += f", driven at {SPEED_CAPS[field]:g} at most"
+        elif value == ASSUMED:
+            source = f"{ASSUMED}: give the lidar's pose (0 faces forward), unless tf or each scan does"
+        elif field in CAPS and value > CAPS[field]:
+            source += f", {'used to' if field == 'max_range' else 'driven at'} {CAPS[field]:g} at most"
         # Escaped, so that no file's or link's name can end the comment.
         comment = source.encode("unicode_escape").decode()
         lines.append(f"{f'{field}: {json.dumps(value)}':<24} # {comment}")

@@ -54,4 +54,4 @@ def sample_descriptor(rng: np.random.Generator) -> Descriptor:
     if rng.random() < 0.35:
         values["fov"] = draw(*TRAINED_RANGE["fov"])
         values["sensor_x"] = sometimes(0.5, rng.random() * values["front"], 0.0)
-    return Descriptor(**values)
+    return Descriptor(**values, footprint=None)

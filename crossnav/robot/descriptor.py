@@ -13,13 +13,25 @@ import numpy as np
 
 from crossnav.errors import CrossnavError
 from crossnav.robot.body import FIELDS, Body, as_bodies
-from crossnav.robot.fields import DEFAULT_MARGIN, FORMAT_VERSION, Readings, parse_field, parse_fields
+from crossnav.robot.fields import (
+    ASSUMED,
+    DEFAULT_MARGIN,
+    FORMAT_VERSION,
+    AssumedYaw,
+    Readings,
+    parse_field,
+    parse_fields,
+)
+from crossnav.robot.polygon import Polygon, area
 from crossnav.robot.readers.robot_files import read_files
 
 RAMP_TIME = 0.4
 """Seconds from rest to each speed limit, where no acceleration is declared."""
-SPEED_CAPS = {"max_vx": 2.0, "max_reverse": 2.0, "max_vy": 1.0, "max_yaw_rate": 4.0}
+CAPS = {"max_vx": 2.0, "max_reverse": 2.0, "max_vy": 1.0, "max_yaw_rate": 4.0, "max_range": 30.0}
+"""The most that is made of each field, however much is declared."""
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
+_SAME_AREA = 0.002
+"""A polygon of 64 corners comes this near to its circle."""
 
 DescriptorSource = Union["Descriptor", str, os.PathLike, Mapping[str, Any]]
 
@@ -41,7 +53,10 @@ class Descriptor:
         margin: The clearance to keep on every side.
         corner_radius: Rounds the envelope's corners; the radius, for a round robot.
         sensor_x, sensor_y, sensor_roll, sensor_pitch, sensor_yaw: The lidar's pose on the body.
+            A `sensor_yaw` of "assumed" says that it is unknown: see `lidar_pose_assumed`.
         fov: The lidar's field of view, centred on its own x axis.
+        footprint: The true outline's corners, within the envelope. Only returns on it are the robot's own
+            parts. None if it fills the envelope.
     """
 
     front: float
@@ -66,6 +81,7 @@ class Descriptor:
     sensor_pitch: float = 0.0
     sensor_yaw: float = 0.0
     fov: float = math.tau
+    footprint: Polygon | None = None
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -78,6 +94,24 @@ class Descriptor:
             raise CrossnavError(f"max_range ends on the body; make it over {self.turning_radius:.2f} m.")
         if self.max_vy > 0 and self.max_ay == 0:
             raise CrossnavError("max_ay is 0 on a body that sidesteps; raise it, or set max_vy to 0.")
+        if self.footprint is not None:
+            (rear, right), (front, left) = np.min(self.footprint, axis=0), np.max(self.footprint, axis=0)
+            if max(front - self.front, -rear - self.rear, max(left, -right) - self.half_width) > 1e-6:
+                raise CrossnavError(
+                    "footprint reaches outside the envelope; enlarge front, rear or half_width, or remove it."
+                )
+            box = (self.front + self.rear) * 2 * self.half_width
+            shapes = box, box - (4 - math.pi) * self.corner_radius**2
+            if any(math.isclose(area(self.footprint), shape, rel_tol=_SAME_AREA) for shape in shapes):
+                object.__setattr__(self, "footprint", None)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Descriptor) and self.to_dict() == other.to_dict()
+
+    @property
+    def lidar_pose_assumed(self) -> bool:
+        """Whether the robot's files left the lidar's pose unsaid. Any number for `sensor_yaw` ends it."""
+        return isinstance(self.sensor_yaw, AssumedYaw)
 
     @property
     def turning_radius(self) -> float:
@@ -109,11 +143,14 @@ class Descriptor:
             raise CrossnavError(f"the descriptor lacks {', '.join(missing)}; give each a value.")
         return cls(**values)
 
-    def to_dict(self) -> dict[str, float]:
+    def to_dict(self) -> dict[str, Any]:
         """The format's version, and the fields that differ from their defaults."""
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
         declared = {name: value for name, value in vars(self).items() if value != defaults[name]}
-        return {"version": FORMAT_VERSION, **declared}
+        newer: dict[str, Any] = {"sensor_yaw": ASSUMED} if self.lidar_pose_assumed else {}
+        if self.footprint is not None:
+            newer["footprint"] = [list(corner) for corner in self.footprint]
+        return {"version": FORMAT_VERSION if newer else 1, **declared, **newer}
 
     def save(self, path: str | os.PathLike) -> None:
         """Write a file that `load` reads: JSON if the name ends in .json, otherwise YAML."""
@@ -122,11 +159,11 @@ class Descriptor:
         path.write_text((json.dumps(values, indent=2) if path.suffix.lower() == ".json" else as_yaml) + "\n")
 
     def to_vector(self) -> np.ndarray:
-        """The body as everything drives it, in the order of FIELDS: speeds capped, then defaults filled."""
-        values = dataclasses.asdict(self)
+        """The body as everything drives it, in the order of FIELDS: capped, then defaults filled."""
+        values = dict(vars(self))
         if self.max_reverse is None:
             values["max_reverse"] = self.max_vx
-        for name, cap in SPEED_CAPS.items():
+        for name, cap in CAPS.items():
             values[name] = min(values[name], cap)
         for name, speed in (("max_ax", "max_vx"), ("max_ay", "max_vy"), ("max_yaw_accel", "max_yaw_rate")):
             if values[name] is None:

@@ -3,7 +3,10 @@ import pytest
 from crossnav import Descriptor
 from crossnav.cli.main import main
 
-PARAMETERS = "robot_radius: 0.2\nDWAPlannerROS: {max_vel_x: 3.0, max_vel_theta: 1.5}\n"
+PARAMETERS = """
+footprint: [[0.3, 0], [-0.2, 0.2], [-0.2, -0.2]]
+DWAPlannerROS: {max_vel_x: 3.0, max_vel_trans: 4.0, max_vel_theta: 1.5}
+"""
 
 
 @pytest.fixture
@@ -29,7 +32,8 @@ def test_out_saves_and_never_overwrites(parameters, tmp_path, name):
     main(["robot", parameters, "--out", out])
     with pytest.raises(SystemExit, match="exists already"):
         main(["robot", "go2", "--out", out])
-    assert Descriptor.load(out) == Descriptor.load(parameters)
+    saved = Descriptor.load(out)
+    assert saved == Descriptor.load(parameters) and saved.lidar_pose_assumed and len(saved.footprint) == 3
 
 
 @pytest.mark.parametrize(

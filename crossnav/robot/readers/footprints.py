@@ -1,13 +1,11 @@
 """The envelope around an outline, and the outline and margin in a costmap's parameters."""
 
-import ast
-
 import numpy as np
 
-from crossnav.errors import CrossnavError
 from crossnav.files import parse_number
 from crossnav.robot.fields import DEFAULT_MARGIN, Reading, Readings
-from crossnav.robot.readers.ros_parameters import Parameter, Parameters, rival_files
+from crossnav.robot.polygon import as_polygon, convex_outline, is_simple, parse_corners
+from crossnav.robot.readers.ros_parameters import Parameters, rival_files
 
 _LEAST_REACH = 0.01
 _NEARLY_ROUND = 0.9
@@ -26,6 +24,13 @@ def envelope_around(points: np.ndarray, source: str) -> Readings:
     return {field: Reading(value, source) for field, value in envelope.items()}
 
 
+def footprint_of(points: np.ndarray, source: str, in_order: bool = True) -> Readings:
+    """The polygon through (n, 2) points if they go round one in order, and otherwise their convex hull."""
+    is_polygon = in_order and is_simple(as_polygon(points))
+    polygon = as_polygon(points) if is_polygon else convex_outline(points)
+    return {"footprint": Reading(polygon if is_simple(polygon) else None, source)}
+
+
 def read_footprint(parameters: Parameters) -> Readings:
     """The envelope of the local costmap, or failing that of the global one, and the local padding."""
     readings = _envelope(parameters, "local_costmap") or _envelope(parameters, "global_costmap")
@@ -42,23 +47,10 @@ def _envelope(parameters: Parameters, costmap: str) -> Readings:
     if footprint and str(footprint.value).replace(" ", "") not in ("", "[]"):
         if radius and radius.path != footprint.path and not (radius.named or footprint.named):
             raise rival_files(footprint, radius)
-        return envelope_around(_corners(footprint), footprint.source)
+        corners = parse_corners(footprint.source, footprint.value)
+        return envelope_around(corners, footprint.source) | footprint_of(corners, footprint.source)
     if radius:
         reading = Reading(parse_number(radius.source, radius.value, 0.01, 5.0), radius.source)
-        return dict.fromkeys(("front", "rear", "half_width", "corner_radius"), reading)
+        envelope = dict.fromkeys(("front", "rear", "half_width", "corner_radius"), reading)
+        return envelope | {"footprint": Reading(None, radius.source)}
     return {}
-
-
-def _corners(footprint: Parameter) -> np.ndarray:
-    try:
-        typed = footprint.value
-        corners = ast.literal_eval(typed.strip()) if isinstance(typed, str) else typed
-        points = np.array([[parse_number("", value, -5.0, 5.0) for value in corner] for corner in corners])
-        if len(points) < 3 or points.shape[1] != 2 or not np.ptp(points, axis=0).all():
-            raise ValueError("not a polygon")
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError) as error:
-        raise CrossnavError(
-            f"{footprint.source} is malformed; give three or more corners as [[x, y], ...], "
-            "in metres and with points for decimals."
-        ) from error
-    return points

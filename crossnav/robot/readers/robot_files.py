@@ -1,15 +1,18 @@
 """A descriptor's values from a robot's files: URDFs, Nav2 or move_base parameters, and descriptor fields."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crossnav.errors import CrossnavError
 from crossnav.files import fold_key, read_mapping, read_ros_parameters
 from crossnav.robot.body import FIELDS
 from crossnav.robot.fields import ASSUMED, Reading, Readings, parse_fields
-from crossnav.robot.readers.footprints import read_footprint
+from crossnav.robot.readers.footprints import footprint_of, read_footprint
 from crossnav.robot.readers.ros_limits import read_limits
 from crossnav.robot.readers.ros_parameters import Parameters
 
@@ -21,10 +24,12 @@ ASSUMPTIONS = {
     "max_yaw_rate": Reading(0.8, f"{ASSUMED}: a slow turn"),
     "max_reverse": Reading(0.0, f"{ASSUMED}: forward only"),
     "sensor_height": Reading(0.3, ASSUMED),
+    "sensor_yaw": Reading(ASSUMED, ASSUMED),
     "max_range": Reading(8.0, ASSUMED),
 }
 """For what ROS files leave out."""
 
+_BLANK_VALUE = re.compile(r"""(\w[\w -]{0,30})["']?\s*:[^\S\n\r]*(?:[\n\r,}]|\Z)""")
 _MOVE_BASE_NAMES = "costmap|planner|move_base|dwa|teb"
 
 
@@ -47,7 +52,7 @@ def read_files(paths: Sequence[Path], lidar: str | None, joints: Mapping[str, fl
 
             measured |= read_urdf(path, lidar, joints)
         elif _is_descriptor(content := read_ros_parameters(path)):
-            fields = parse_fields(read_mapping(path), f"{path}: ")
+            fields = parse_fields(_read_fields(path), f"{path}: ")
             declared |= {field: Reading(value, path.name) for field, value in fields.items()}
         else:
             named[path] = content
@@ -66,7 +71,22 @@ def read_files(paths: Sequence[Path], lidar: str | None, joints: Mapping[str, fl
         raise CrossnavError(
             f"{files}: no footprint or robot_radius is there; add the costmap's file or a URDF."
         )
-    return ASSUMPTIONS | readings if "front" in measured | configured else readings
+    if "front" not in measured | configured:
+        return readings
+    polygon, source = readings["footprint"]
+    if polygon and "footprint" not in declared:
+        # Fields that shrink the envelope cut the outline with it.
+        front, rear, side = (readings[field].value for field in ("front", "rear", "half_width"))
+        readings |= footprint_of(np.clip(polygon, (-rear, -side), (front, side)), source)
+    return ASSUMPTIONS | readings
+
+
+def _read_fields(path: Path) -> dict[str, Any]:
+    """YAML reads a value that was forgotten as it reads null, so the text has to tell them apart."""
+    fields, content = read_mapping(path), path.read_bytes()
+    text = content.decode(json.detect_encoding(content), "replace")
+    blank = {fold_key(key) for key in _BLANK_VALUE.findall(re.sub(r"#.*", "", text))}
+    return {name: "" if value is None and name in blank else value for name, value in fields.items()}
 
 
 def _is_descriptor(content: Mapping[str, Any]) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from crossnav.errors import CrossnavError, missing_extra, require_choice
 from crossnav.files import parse_number, read_bytes
 from crossnav.robot.fields import Reading, Readings
-from crossnav.robot.readers.footprints import envelope_around
+from crossnav.robot.readers.footprints import envelope_around, footprint_of
 
 try:
     import trimesh
@@ -60,7 +60,7 @@ def read_urdf(path: Path, lidar: str | None, joints: Mapping[str, float]) -> Rea
 
     ground = min(float(points[:, 2].min()), 0.0 if base == "base_footprint" else math.inf)
     source = f"{path.name}: its shapes around {base}{stance}"
-    readings = envelope_around(points[:, :2], source)
+    readings = envelope_around(points[:, :2], source) | footprint_of(points[:, :2], source, in_order=False)
     readings["height"] = Reading(round(float(points[:, 2].max()) - ground, 4), source)
 
     candidates = [name for name in simulated if name in poses] or _links_named_as_lidars(model)

@@ -87,6 +87,31 @@ def test_a_round_robot(load, off):
     assert envelope(load(nav2(costmap={"robot_radius": 0.2} | off))) == (0.2,) * 4
 
 
+L_SHAPE = [[0.6, 0.25], [0.6, -0.25], [-0.4, -0.25], [-0.4, 0.48], [0, 0.48], [0, 0.25]]
+
+
+def test_the_footprint_keeps_its_notch_even_in_a_corrected_envelope(write):
+    parameters = write(nav2(costmap={"footprint": str(L_SHAPE)}))
+    robot = Descriptor.load(parameters)
+    assert robot.half_width == 0.48 and np.array_equal(robot.footprint, L_SHAPE)
+    shorter = shapely.Polygon(read_robot([parameters, write({"front": 0.5}, "fixes.yaml")])[0].footprint)
+    assert shorter.equals(shapely.Polygon(L_SHAPE) & shapely.box(-1, -1, 0.5, 1))
+
+
+def test_corners_out_of_order_give_their_hull(load):
+    crossed = [L_SHAPE[index] for index in (0, 2, 1, 3, 4, 5)]
+    robot = load(nav2(costmap={"footprint": crossed}))
+    assert shapely.Polygon(robot.footprint).equals(shapely.MultiPoint(L_SHAPE).convex_hull)
+
+
+@pytest.mark.parametrize(
+    ("fixes", "assumed"),
+    [({"height": 0.4}, True), ({"sensor_height": 0.2}, True), ({"sensor_yaw": 0}, False)],
+)
+def test_parameters_leave_the_lidars_pose_assumed_until_it_is_stated(write, fixes, assumed):
+    assert read_robot([write(nav2()), write(fixes, "fixes.yaml")])[0].lidar_pose_assumed == assumed
+
+
 def test_the_local_costmap_outranks_the_global_one(load):
     padded = {"global_costmap": node(robot_radius=0.5, footprint_padding=0.25)}
     robot = load(nav2(global_costmap=padded))

@@ -61,6 +61,16 @@ def test_a_wheeled_robot_with_an_upside_down_lidar(write, encoding):
     assert pose == pytest.approx((0.1, 0.02, 0.44, math.pi, 0), abs=1e-3)
 
 
+def test_the_footprint_is_the_hull_and_only_a_lidar_link_states_the_pose(write, tmp_path):
+    parts = link("base_link", BOX), link("tray", '<box size="0.2 0.2 0.1"/>'), joint("tray", "-0.2 0.3 0")
+    robot = Descriptor.load(write(*parts))
+    assert robot.lidar_pose_assumed
+    assert set(robot.footprint) == {(0.3, 0.2), (-0.1, 0.4), (-0.3, 0.4), (-0.3, -0.2), (0.3, -0.2)}
+    (tmp_path / "nav2.yaml").write_text("robot_radius: 0.5")
+    robot, _ = read_robot([write(*parts, link("laser"), joint("laser", "0 0 0.2")), tmp_path / "nav2.yaml"])
+    assert not robot.lidar_pose_assumed and robot.footprint is None
+
+
 def test_a_gazebo_sensor_gives_the_view_and_cliff_sensors_do_not(write):
     path = write(
         link("base_link", '<cylinder radius="0.2" length="0.2"/>'),
