@@ -13,15 +13,15 @@ from crossnav.files import fold_key, read_mapping, read_ros_parameters
 from crossnav.robot.body import FIELDS
 from crossnav.robot.fields import ASSUMED, Reading, Readings, parse_fields
 from crossnav.robot.readers.footprints import footprint_of, read_footprint
-from crossnav.robot.readers.ros_limits import read_limits
+from crossnav.robot.readers.plugins import states_speed
+from crossnav.robot.readers.ros_limits import SLOW, read_limits
 from crossnav.robot.readers.ros_parameters import Parameters
 
 MAX_FOLDER_FILES = 100
 ASSUMPTIONS = {
     "height": Reading(2.0, f"{ASSUMED}: passes under nothing that Nav2 would avoid by default"),
-    "max_vx": Reading(0.3, f"{ASSUMED}: a slow pace"),
+    **SLOW,
     "max_vy": Reading(0.0, f"{ASSUMED}: no sidestep"),
-    "max_yaw_rate": Reading(0.8, f"{ASSUMED}: a slow turn"),
     "max_reverse": Reading(0.0, f"{ASSUMED}: forward only"),
     "sensor_height": Reading(0.3, ASSUMED),
     "sensor_yaw": Reading(ASSUMED, ASSUMED),
@@ -60,7 +60,8 @@ def read_files(paths: Sequence[Path], lidar: str | None, joints: Mapping[str, fl
         raise CrossnavError("--lidar and --joints apply to a URDF; give one, or leave them out.")
 
     files = ", ".join(map(str, paths))
-    configured = _read_parameters(named, found or _move_base_siblings(named))
+    parameters = _parameters(named, found or _move_base_siblings(named))
+    configured = read_footprint(parameters) | read_limits(parameters)
     if (named or found) and not configured:
         raise CrossnavError(
             f"{files}: no footprint, speed limit or descriptor field is there; "
@@ -104,21 +105,31 @@ def _read_folder(folder: Path, names: str = "") -> dict[Path, dict[str, Any]]:
     return {path: read_ros_parameters(path) for path in paths}
 
 
-def _read_parameters(named: Mapping[Path, Any], found: Mapping[Path, Any]) -> Readings:
+def _parameters(named: Mapping[Path, Any], found: Mapping[Path, Any]) -> Parameters:
     parameters = Parameters()
     for path, content in {**found, **named}.items():
         parameters.add(path, content, path in named)
-    return read_footprint(parameters) | read_limits(parameters)
+    return parameters
+
+
+def _halves(files: Mapping[Path, Any]) -> set[str]:
+    """Which of a footprint and a speed these files state themselves."""
+    parameters = _parameters(files, {})
+    stated = {
+        "footprint": "front" in read_footprint(parameters),
+        "speed": any(map(states_speed, parameters.sections.values())),
+    }
+    return {half for half in stated if stated[half]}
 
 
 def _move_base_siblings(named: Mapping[Path, Any]) -> dict[Path, dict[str, Any]]:
     """When only a footprint or only limits were given, the move_base files beside them that add the rest."""
-    given = _read_parameters(named, {}).keys() & {"front", "max_vx"}
+    given = _halves(named)
     if len(given) != 1 or "ros__parameters" in str(list(named.values())):
         return {}
     return {
         path: content
         for folder in sorted({path.parent for path in named})
         for path, content in _read_folder(folder, _MOVE_BASE_NAMES).items()
-        if path not in named and given.isdisjoint(_read_parameters({path: content}, {}))
+        if path not in named and given.isdisjoint(_halves({path: content}))
     }

@@ -1,57 +1,49 @@
-"""The speed and acceleration limits in Nav2 or move_base parameters: the lowest one stated wins."""
+"""The speed and acceleration limits in Nav2 or move_base parameters: the lowest one wins."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from crossnav.errors import CrossnavError
 from crossnav.files import fold_key, parse_number
 from crossnav.robot.fields import ASSUMED, BOUNDS, Reading, Readings
+from crossnav.robot.readers.controllers import (
+    DYNAMIC_WINDOW,
+    GROUND_SPEEDS,
+    MPPI,
+    PURSUIT,
+    WINDOWED_PURSUIT_DEFAULTS,
+    Controller,
+)
+from crossnav.robot.readers.plugins import SPEED_NAME, TURN_NAME, controllers_in_use
 from crossnav.robot.readers.ros_parameters import Parameter, Parameters, Section
 
 Limits = Iterator[tuple[str, Reading]]
 
-# Each controller's names for each limit. "-name" is a lower bound, which limits only when negative.
-_GROUND_SPEEDS = ("max_speed_xy", "max_vel_trans", "max_trans_vel")
-_DYNAMIC_WINDOW = {
-    "max_vx": ("max_vel_x", *_GROUND_SPEEDS),
-    "max_vy": ("max_vel_y", "-min_vel_y"),
-    "max_reverse": ("-min_vel_x", "max_vel_x_backwards"),
-    "max_yaw_rate": ("max_vel_theta", "-min_vel_theta", "max_rot_vel", "max_rotational_vel"),
-    "max_ax": ("acc_lim_x", "decel_lim_x"),
-    "max_ay": ("acc_lim_y", "decel_lim_y"),
-    "max_yaw_accel": ("acc_lim_theta", "acc_lim_th", "decel_lim_theta"),
+SLOW = {
+    "max_vx": Reading(0.3, f"{ASSUMED}: a slow pace"),
+    "max_yaw_rate": Reading(0.8, f"{ASSUMED}: a slow turn"),
 }
-_MPPI = {
-    "max_vx": ("vx_max",),
-    "max_vy": ("vy_max",),
-    "max_reverse": ("-vx_min",),
-    "max_yaw_rate": ("wz_max",),
-    "max_ax": ("ax_max", "ax_min"),
-    "max_ay": ("ay_max", "ay_min"),
-    "max_yaw_accel": ("az_max",),
-}
-_PURE_PURSUIT = {
-    "max_vx": ("desired_linear_vel", "max_linear_vel"),
-    "max_reverse": ("-min_linear_vel",),
-    "max_yaw_rate": ("rotate_to_heading_angular_vel", "max_angular_vel", "-min_angular_vel"),
-    "max_ax": ("max_linear_accel", "max_linear_decel"),
-    "max_yaw_accel": ("max_angular_accel", "max_angular_decel"),
-}
-_GRACEFUL: dict[str, tuple[str, ...]] = {"max_vx": ("v_linear_max",), "max_yaw_rate": ("v_angular_max",)}
-_CONTROLLERS = {"dwb": _DYNAMIC_WINDOW, "mppi": _MPPI, "pursuit": _PURE_PURSUIT, "graceful": _GRACEFUL}
+"""Where no known controller or smoother gives a speed."""
 _SMOOTHER = {
-    "max_velocity": ("max_vx", "max_vy", "max_yaw_rate"),
-    "-min_velocity": ("max_reverse", "max_vy", "max_yaw_rate"),
-    "max_accel": ("max_ax", "max_ay", "max_yaw_accel"),
-    "max_decel": ("max_ax", "max_ay", "max_yaw_accel"),
+    "max_velocity": (("max_vx", "max_vy", "max_yaw_rate"), [0.5, 0.0, 2.5]),
+    "-min_velocity": (("max_reverse", "max_vy", "max_yaw_rate"), [-0.5, 0.0, -2.5]),
+    "max_accel": (("max_ax", "max_ay", "max_yaw_accel"), [2.5, 0.0, 3.2]),
+    "max_decel": (("max_ax", "max_ay", "max_yaw_accel"), [-2.5, 0.0, -3.2]),
 }
-_MPPI_DEFAULT_REVERSE = 0.35
+"""The fields that each of its parameters limits, and its default."""
 
 
 def read_limits(parameters: Parameters) -> Readings:
     """The limits of the path-following controller and the velocity smoother; empty if there is neither."""
-    stated = [limit for section in _controllers(parameters) for limit in _of_controller(parameters, section)]
+    smoothed, limits = list(_of_smoother(parameters)), list[tuple[str, Reading]]()
+    for section, kind in controllers_in_use(parameters):
+        if kind is not None:
+            limits += [*_of_drive(parameters, section, kind), *_of_controller(parameters, section, kind)]
+        elif not smoothed:
+            limits += _of_unknown(parameters, section)
     lowest: Readings = {}
-    for field, reading in [*stated, *_of_smoother(parameters)]:
+    # Of two that are equal, the one that a file states is named.
+    for field, reading in sorted(limits + smoothed, key=lambda limit: limit[1].source.startswith(ASSUMED)):
         if field not in lowest or reading.value < lowest[field].value:
             lowest[field] = reading._replace(value=min(reading.value, BOUNDS[field][1]))
     if "max_ay" in lowest and lowest["max_ay"].value == 0 and "max_vy" in lowest and lowest["max_vy"].value:
@@ -63,67 +55,52 @@ def read_limits(parameters: Parameters) -> Readings:
     return lowest
 
 
-def _controllers(parameters: Parameters) -> list[Section]:
-    """Nav2's FollowPath or first controller; else move_base's local planner, or all if none is chosen."""
-    listed = parameters.of_node("controller_server", "controller_plugins")
-    names = [fold_key(name) for name in listed.value] if listed and isinstance(listed.value, list) else []
-    name = names[0] if names and "followpath" not in names else "followpath"
-    for section in (("controller_server", name), (name,)):
-        # Newer rotation shims nest the controller that they wrap.
-        for inner in ((*section, "primary_controller"), section):
-            if inner in parameters.sections:
-                return [inner]
-    planners = [
-        section
-        for section, values in parameters.sections.items()
-        if "max_vel_x" in values and (section in ((), ("controller_server",)) or "planner" in section[-1])
-    ]
-    if chosen := parameters.get((), "base_local_planner"):
-        planner = fold_key(str(chosen.value).rpartition("/")[2])
-        return [section for section in planners if section[-1:] == (planner,)] or planners
-    return planners
-
-
-def _kind(parameters: Parameters, section: Section) -> str | None:
-    """Files keep the keys of controllers that they once used, so the plugin's name decides where it can."""
-    plugin = parameters.get(section, "primary_controller") or parameters.get(section, "plugin")
-    by_name = [kind for kind in _CONTROLLERS if plugin and kind in str(plugin.value).lower()]
-    values = parameters.sections[section]
-    by_keys = [kind for kind, names in _CONTROLLERS.items() if values.keys() & names["max_vx"]]
-    return next(iter(by_name + by_keys), None)
-
-
-def _of_controller(parameters: Parameters, section: Section) -> Limits:
-    if (kind := _kind(parameters, section)) is None:
-        return
-    yield from _of_drive(parameters, section, kind)
-    for field, names in _CONTROLLERS[kind].items():
+def _of_controller(parameters: Parameters, section: Section, kind: Controller) -> Limits:
+    window = parameters.get(section, "use_dynamic_window") if kind is PURSUIT else None
+    defaults = kind.defaults | (WINDOWED_PURSUIT_DEFAULTS if window and window.flag() else {})
+    stated = parameters.sections.get(section, {}).keys()
+    unstated = {
+        names.split()[0]: value for names, value in defaults.items() if stated.isdisjoint(names.split())
+    }
+    for field, names in kind.names.items():
         for name in names:
-            parameter = parameters.get(section, name.lstrip("-"))
+            key = name.lstrip("-")
+            if key in unstated:
+                yield from _limit(field, name, unstated[key], f"{ASSUMED}: {kind.title}'s default {key}")
             # A ground speed that is not positive is switched off.
-            if parameter and (name not in _GROUND_SPEEDS or parameter.number() > 0):
+            elif (parameter := parameters.get(section, key)) and (
+                key not in GROUND_SPEEDS or parameter.number() > 0
+            ):
                 yield from _limit(field, name, parameter.number(), parameter.source)
 
 
-def _of_drive(parameters: Parameters, section: Section, kind: str) -> Limits:
+def _of_unknown(parameters: Parameters, section: Section) -> Limits:
+    """What an unknown controller's parameters seem to mean can only slow the robot."""
+    yield from SLOW.items()
+    for name in filter(SPEED_NAME.fullmatch, parameters.sections.get(section, ())):
+        with suppress(CrossnavError):
+            if (parameter := parameters.get(section, name)) and parameter.number() >= BOUNDS["max_vx"][0]:
+                field = "max_yaw_rate" if TURN_NAME.search(name) else "max_vx"
+                yield field, Reading(parameter.number(), parameter.source)
+
+
+def _of_drive(parameters: Parameters, section: Section, kind: Controller) -> Limits:
     """Whether the controller sidesteps and reverses at all."""
-    values = parameters.sections[section]
-    if kind == "mppi":
+    values = parameters.sections.get(section, {})
+    if kind is MPPI:
         model = parameters.get(section, "motion_model")
         model = (model and parameters.get((*section, fold_key(model.value)), "plugin")) or model
         if model and "ackermann" in str(model.value).lower():
             raise CrossnavError(f"{model.source} is Ackermann; give a robot that can turn on the spot.")
         if not (model and "omni" in str(model.value).lower()):
             yield _zero("max_vy", model, "MPPI's default motion model")
-        if "vx_min" not in values:
-            yield "max_reverse", Reading(_MPPI_DEFAULT_REVERSE, f"{ASSUMED}: MPPI's default")
-    elif kind == "dwb":
+    elif kind.names is DYNAMIC_WINDOW:
         if (steering := parameters.get(section, "min_turning_radius")) and steering.number() > 0:
             raise CrossnavError(f"{steering.source} is a car's; give a robot that can turn on the spot.")
         holonomic = parameters.get(section, "holonomic_robot")
         if "max_vel_y" not in values or (holonomic and not holonomic.flag()):
             yield _zero("max_vy", holonomic, "the controller states no sideways speed")
-        if not values.keys() & {"min_vel_x", "max_vel_x_backwards"}:
+        if not {*values, *kind.defaults} & {"min_vel_x", "max_vel_x_backwards"}:
             yield _zero("max_reverse", None, "the controller states no reverse speed")
     else:
         yield _zero("max_vy", None, "this controller never sidesteps")
@@ -139,12 +116,18 @@ def _zero(field: str, parameter: Parameter | None, otherwise: str) -> tuple[str,
 
 
 def _of_smoother(parameters: Parameters) -> Limits:
-    for name, fields in _SMOOTHER.items():
+    """Nothing if the files do not mention it."""
+    stated = {}
+    for name in _SMOOTHER:
         parameter = parameters.of_node("velocity_smoother", name.lstrip("-"))
         # Under `/**`, a single number of that name is some other node's.
-        if not parameter or not (isinstance(parameter.value, list) or "." in parameter.name):
-            continue
-        values, source = parameter.value, parameter.source
+        if parameter and (isinstance(parameter.value, list) or "." in parameter.name):
+            stated[name] = parameter.value, parameter.source
+    sections = parameters.sections
+    if not (stated or ("velocity_smoother",) in sections or "velocity_smoother" in sections.get((), ())):
+        return
+    for name, (fields, default) in _SMOOTHER.items():
+        values, source = stated.get(name, (default, f"{ASSUMED}: the smoother's default {name.lstrip('-')}"))
         if not isinstance(values, list) or len(values) not in (3, 6):
             raise CrossnavError(f"{source} is malformed; give [x, y, yaw], with points for decimals.")
         # Six values are x, y, z, roll, pitch and yaw.
@@ -155,7 +138,7 @@ def _of_smoother(parameters: Parameters) -> Limits:
 def _limit(field: str, name: str, value: float, source: str) -> Limits:
     """What one number limits. Zero forbids reverse and sidesteps; for any other limit it means unset."""
     if name.startswith("-"):
-        if value < 0 or field == "max_reverse":
+        if value < 0 or field == "max_reverse" or (name, field) == ("-min_velocity", "max_vy"):
             yield field, Reading(max(0.0, -value), source)
     elif value != 0 or field in ("max_vy", "max_ay", "max_reverse"):
         yield field, Reading(abs(value), source)

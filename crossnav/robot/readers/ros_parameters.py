@@ -10,6 +10,7 @@ from crossnav.errors import CrossnavError
 from crossnav.files import fold_key, parse_flag, parse_number
 
 _NODE = re.compile(r"controller_server|velocity_smoother|(local|global)_costmap|move_base\w*")
+_LIMIT = re.compile(r"vel|speed|vx|acc")
 _NO_NAME = ("", "*", "**", "~", "ros__parameters")
 
 Section = tuple[str, ...]
@@ -46,9 +47,9 @@ class Parameters:
         """Take in a file's content, or the part of it under `names`."""
         for key, value in content.items():
             inner = (*names, *(name for name in re.split(r"[/.]", key) if fold_key(name) not in _NO_NAME))
-            if isinstance(value, dict):
+            if isinstance(value, dict) and value:
                 self.add(path, value, named, inner)
-            elif inner and value is not None:
+            elif inner:
                 namespace, (*section, last) = _split_at_node(tuple(map(fold_key, inner)))
                 typed = ".".join(inner[len(inner) - len(section) - 1 :])
                 self.sections[tuple(section)][last].append(Parameter(value, path, namespace, typed, named))
@@ -60,6 +61,8 @@ class Parameters:
             return None
         entries = [entry for entry in entries if entry.named] or entries
         chosen = entries[-1]
+        if chosen.value is None:
+            raise CrossnavError(f"{chosen.source} is left empty; give it a value, or remove the line.")
         for other in entries:
             if other.value == chosen.value:
                 continue
@@ -69,6 +72,11 @@ class Parameters:
             if not chosen.named:
                 raise rival_files(other, chosen)
         return chosen
+
+    def is_named(self, section: Section) -> bool:
+        """Whether a file that the user named has a speed or an acceleration in this section."""
+        values = self.sections.get(section, {}).items()
+        return any(entry.named for name, entries in values if _LIMIT.search(name) for entry in entries)
 
     def of_node(self, node: str, name: str) -> Parameter | None:
         """A node's own parameter, or the one common to all: under `/**`, or at the top of a ROS 1 file."""

@@ -16,6 +16,8 @@ PURSUIT = {
     "plugin": "nav2_regulated_pure_pursuit_controller::RegulatedPurePursuitController",
     "rotate_to_heading_angular_vel": 1.2,
 }
+GRACEFUL, TEB = "nav2_graceful_controller::GracefulController", "teb_local_planner::TebLocalPlannerROS"
+DWA = {"max_vel_x": 0.8, "max_vel_trans": 0.8, "max_vel_theta": 1.5}
 SHIM = {
     "plugin": "nav2_rotation_shim_controller::RotationShimController",
     "rotate_to_heading_angular_vel": 0.6,
@@ -146,12 +148,12 @@ def test_a_rounded_envelope_still_holds_every_corner():
         (MPPI | {"max_vel_x": 0.1}, (0.7, 0.35, 0, 1.9)),
         (PURSUIT | {"desired_linear_vel": 0.6}, (0.6, 0, 0, 1.2)),
         (PURSUIT | {"max_linear_vel": 0.6, "allow_reversing": True}, (0.6, 0.6, 0, 1.2)),
-        (PURSUIT | {"allow_reversing": True}, (0.3, 0, 0, 1.2)),
+        (PURSUIT | {"allow_reversing": True}, (0.5, 0.5, 0, 1.2)),
         (DWB | SHIM | {"primary_controller": DWB["plugin"]}, (0.8, 0, 0, 1.5)),
         (SHIM | {"primary_controller": MPPI}, (0.7, 0.35, 0, 1.9)),
-        ({"plugin": "x::GracefulController", "v_linear_max": 0.4, "v_angular_max": 1.1}, (0.4, 0, 0, 1.1)),
+        ({"plugin": GRACEFUL, "v_linear_max": 0.4, "v_angular_max": 1.1}, (0.4, 0, 0, 1.1)),
         (
-            {"plugin": "x::Teb", "max_vel_x": 1, "max_vel_x_backwards": 0.2, "max_vel_theta": 2},
+            {"plugin": TEB, "max_vel_x": 1, "max_vel_x_backwards": 0.2, "max_vel_theta": 2},
             (1, 0.2, 0, 2),
         ),
     ],
@@ -174,6 +176,108 @@ def test_the_lower_of_controller_and_smoother_wins(load, widen):
     assert (robot.max_ax, robot.max_ay, robot.max_yaw_accel) == (1.5, 1, 4)
 
 
+def accelerations(robot):
+    return robot.max_ax, robot.max_ay, robot.max_yaw_accel
+
+
+@pytest.mark.parametrize(
+    ("controller", "expected"),
+    [
+        ({"plugin": MPPI["plugin"], "motion_model": "Omni"}, (0.5, 0.35, 0.5, 1.9, 3, 3, 3.5)),
+        (MPPI | {"ax_max": 5.0}, (0.7, 0.35, 0, 1.9, 3, None, 3.5)),
+        ({"plugin": PURSUIT["plugin"].replace("::", "/")}, (0.5, 0, 0, 1.8, None, None, 3.2)),
+        (
+            PURSUIT | {"use_dynamic_window": True, "max_linear_vel": 2, "allow_reversing": True},
+            (2, 0.5, 0, 1.2, 2.5, None, 3.2),
+        ),
+        ({"plugin": GRACEFUL}, (0.5, 0, 0, 1, None, None, None)),
+        ({"plugin": TEB}, (0.4, 0.2, 0, 0.3, 0.5, None, 0.5)),
+    ],
+)
+def test_limits_left_out_are_the_controllers_defaults(load, controller, expected):
+    robot = load(nav2(controller))
+    assert speeds(robot) + accelerations(robot) == expected
+
+
+@pytest.mark.parametrize(
+    ("smoother", "expected"),
+    [
+        (node(smoothing_frequency=20.0), (0.5, 0.5, 0, 2.5)),
+        (node(), (0.5, 0.5, 0, 2.5)),
+        ({"ros__parameters": None}, (0.5, 0.5, 0, 2.5)),
+        (node(max_velocity=[2.0, 0.5, 3.0], max_accel=[9.0, 9.0, 9.0]), (2, 0.5, 0, 2.5)),
+    ],
+)
+def test_limits_left_out_are_the_smoothers_defaults(load, smoother, expected):
+    fast = MPPI | {"vx_max": 2.0, "vx_min": -1.0, "wz_max": 3.0, "motion_model": "Omni"}
+    robot = load(nav2(fast, velocity_smoother=smoother))
+    assert (speeds(robot), accelerations(robot)) == (expected, (2.5, None, 3.2))
+
+
+@pytest.mark.parametrize("plugin", ["vector_pursuit_controller::VectorPursuitController", "my_dwb::Mppi"])
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_an_unknown_controller_has_the_smoothers_limits_or_else_goes_slowly(load, plugin, is_wrapped):
+    controller = {"desired_linear_vel": 0.2, "max_vel_x": 3.0, "vx_max": 3.0, "plugin": plugin}
+    controller |= SHIM | {"primary_controller": plugin} if is_wrapped else {}
+    smoother = node(max_velocity=[0.9, 0.0, 1.1], min_velocity=[-0.1, 0.0, -1.1])
+    assert speeds(load(nav2(controller, velocity_smoother=smoother))) == (0.9, 0.1, 0, 1.1)
+    assert speeds(load(nav2(controller))) == (0.2, 0, 0, 0.8)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ({"DWAPlannerROS": {"max_vel_x": 2.0}}, (0.55, 0, 0, 1, 2.5, None, 3.2)),
+        (
+            {"DWAPlannerROS": {"max_vel_x": 2, "max_trans_vel": 1, "max_rot_vel": 2}},
+            (1, 0, 0, 2, 2.5, None, 3.2),
+        ),
+        ({"TrajectoryPlannerROS": {"acc_lim_th": 4.0}}, (0.5, 0, 0, 1, 2.5, None, 4)),
+        (
+            {"base_local_planner": "x/TebLocalPlannerROS", "DWAPlannerROS": DWA},
+            (0.4, 0.2, 0, 0.3, 0.5, None, 0.5),
+        ),
+        ({"base_local_planner": "x/TrajectoryPlannerROS", "max_vel_x": 0.9}, (0.9, 0, 0, 1, 2.5, None, 3.2)),
+    ],
+)
+def test_limits_left_out_are_the_move_base_planners_defaults(load, content, expected):
+    robot = load({"footprint": CORNERS} | content)
+    assert speeds(robot) + accelerations(robot) == expected
+
+
+FOLLOWER = {"PoseFollower": {"max_vel_lin": 0.2, "max_vel_th": 0.5}}
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"base_local_planner": "x/DWAPlannerROS", "DWAPlannerROS": DWA},
+        {"TrajectoryPlannerROS": DWA},
+        DWA,
+    ],
+)
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (FOLLOWER | {"base_local_planner": "pose_follower/PoseFollower"}, (0.2, 0.5)),
+        (FOLLOWER, (0.2, 0.5)),
+        ({"base_local_planner": "pose_follower/PoseFollower"}, (0.3, 0.8)),
+        ({"base_local_planner": "teb_local_planner/TebLocalPlannerROS"}, (0.4, 0.3)),
+        ({"TebLocalPlannerROS": {"acc_lim_x": 1.0}}, (0.4, 0.3)),
+    ],
+)
+def test_another_planners_file_beside_the_one_given_sets_no_speed(write, beside, given, expected):
+    write(beside, "local_planner_params.yaml")
+    robot = Descriptor.load(write({"footprint": CORNERS} | given, "mine.yaml"))
+    assert (robot.max_vx, robot.max_yaw_rate) == expected
+
+
+def test_the_chosen_planners_own_file_is_still_found_beside_the_one_given(write):
+    write({"DWAPlannerROS": DWA | {"max_vel_x": 0.2}}, "dwa.yaml")
+    mine = write({"footprint": CORNERS, "base_local_planner": "dwa_local_planner/DWAPlannerROS"}, "mine.yaml")
+    assert Descriptor.load(mine).max_vx == 0.2
+
+
 def test_only_the_path_following_controller_counts(load):
     slow = DWB | {"max_vel_x": 0.1}
     several = node(controller_plugins=["Dock", "FollowPath"], Dock=slow, FollowPath=DWB)
@@ -194,7 +298,7 @@ def test_only_the_path_following_controller_counts(load):
             "/a/b/local_costmap/local_costmap": node(footprint=CORNERS),
             "/a/b/controller_server": node(**{f"FollowPath.{name}": value for name, value in DWB.items()}),
         },
-        {"move_base": {"local_costmap": {"footprint": CORNERS}, "DWAPlannerROS": DWB}},
+        {"move_base": {"local_costmap": {"footprint": CORNERS}, "DWAPlannerROS": DWA}},
     ],
 )
 def test_namespaces_and_wildcards(load, content):
@@ -207,9 +311,11 @@ def test_namespaces_and_wildcards(load, content):
     [
         ({"a": nav2(), "b": nav2(DWB | {"max_vel_x": 1})}, "differs between a and b"),
         (nav2(MPPI | {"motion_model": "Ackermann"}), "turn on the spot"),
-        (nav2({"plugin": "x::Teb", "max_vel_x": 1, "min_turning_radius": 0.5}), "turn on the spot"),
+        (nav2({"plugin": TEB, "max_vel_x": 1, "min_turning_radius": 0.5}), "turn on the spot"),
         (nav2(DWB | {"max_vel_x": "$(var speed)"}), "FollowPath.max_vel_x"),
         (nav2(velocity_smoother=node(max_velocity=[0, 5, 0, 1])), "max_velocity is malformed"),
+        (nav2(MPPI | {"vx_max": None}), "FollowPath.vx_max is left empty"),
+        (nav2(costmap={"footprint": None, "robot_radius": 0.1}), "footprint is left empty"),
         (nav2(costmap={"width": 3}), "no footprint or robot_radius"),
         ({"image": "map.pgm"}, "no footprint, speed limit or descriptor field"),
     ],
@@ -221,7 +327,7 @@ def test_refusals(load, content, message):
 
 def test_a_move_base_robot_is_found_from_either_file_or_its_folder(write, tmp_path):
     costmap = write({"footprint": CORNERS, "height": 5}, "costmap_common_params.yaml")
-    planner = write({"DWAPlannerROS": DWB}, "dwa_local_planner_params.yaml")
+    planner = write({"DWAPlannerROS": DWA}, "dwa_local_planner_params.yaml")
     write({"local_costmap": {"footprint_padding": 0.1}}, "local_costmap_params.yaml")
     robot = Descriptor.load(tmp_path)
     assert (robot.front, robot.max_vx, robot.margin) == (0.2, 0.8, 0.1)
@@ -237,7 +343,7 @@ def test_a_move_base_robot_is_found_from_either_file_or_its_folder(write, tmp_pa
 def test_two_robots_in_a_folder_are_never_mixed(write, tmp_path, rival):
     write({"footprint": CORNERS}, "costmap_large.yaml")
     small = write(rival, "costmap_small.yaml")
-    write({"DWAPlannerROS": DWB}, "planner.yaml")
+    write({"DWAPlannerROS": DWA}, "planner.yaml")
     with pytest.raises(CrossnavError, match="costmap_large.yaml.*costmap_small.yaml.*disagree"):
         Descriptor.load(tmp_path)
     assert Descriptor.load(small).front == rival.get("robot_radius", 0.2)
