@@ -34,7 +34,7 @@ class Controller:
         self, navigator: Navigator, placement: Placement, frames: Frames, silence: float = SILENCE
     ) -> None:
         self.navigator, self._silence = navigator, silence
-        self.sensing = Sensing(navigator.descriptor, placement, frames)
+        self.sensing = Sensing(navigator.descriptor, placement, frames, drives=True)
         self._decided = -math.inf
         self._rest("idle")
 

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from crossnav.deploy.ros.messages import Message, Triple, frame_name, frame_of, matrix_of
+from crossnav.deploy.ros.messages import Message, Triple, frame_name, frame_of, matrix_of, stamp_of
 
 WORLD_FRAMES = ("odom", "map", "world", "earth")
 """The usual names, less any prefix, of frames that do not move with the robot."""
+_FARTHEST_AHEAD = 5.0
+"""Localization dates its transforms ahead, but by fewer seconds than this."""
 
 
 def is_world_frame(frame: str) -> bool:
@@ -22,6 +24,16 @@ def angles_of(matrix: np.ndarray) -> Triple:
     if math.hypot(xx, yx) < 1e-7:  # Straight up or down, roll and yaw are one turn.
         return 0.0, pitch, math.atan2(-xy, yy)
     return math.atan2(zy, zz), pitch, math.atan2(yx, xx)
+
+
+def placed_at(x: float, y: float, z: float, roll: float, pitch: float, yaw: float) -> np.ndarray:
+    """The (4, 4) matrix of a pose, with its angles as `angles_of` gives them."""
+    matrix = np.eye(4)
+    for (a, b), angle in (((1, 2), roll), ((2, 0), pitch), ((0, 1), yaw)):
+        cos, sin = math.cos(angle), math.sin(angle)
+        matrix[[a, b]] = cos * matrix[a] - sin * matrix[b], sin * matrix[a] + cos * matrix[b]
+    matrix[:3, 3] = x, y, z
+    return matrix
 
 
 def seen_from(pose: Triple) -> np.ndarray:
@@ -63,23 +75,38 @@ class FrameTree:
 
 
 class Tf2Frames:
-    """The transforms that tf2 has heard."""
+    """The transforms that tf2 has heard since the clock last went back."""
 
     lack = "tf2 has none"
 
     def __init__(self, node: Any) -> None:
         import tf2_ros
+        from rclpy.clock import JumpThreshold
+        from rclpy.duration import Duration
         from rclpy.time import Time
 
         self._buffer, self._latest, self._failure = tf2_ros.Buffer(), Time(), tf2_ros.TransformException
         self._listener = tf2_ros.TransformListener(self._buffer, node)
+        self._clock, self._has_jumped = node.get_clock(), False
+        # After a reset, the last run's transforms would stay the latest. Before Jazzy, tf2 never clears.
+        back = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=True)
+        self._jumps = self._clock.create_jump_callback(back, post_callback=self._forget)
 
     def lookup(self, target: str, source: str) -> np.ndarray | None:
         try:
-            transform = self._buffer.lookup_transform(target, source, self._latest).transform
+            stamped = self._buffer.lookup_transform(target, source, self._latest)
         except self._failure:
             return None
-        return matrix_of(transform.translation, transform.rotation)
+        # One of the last run's may have still been on its way.
+        if self._has_jumped and stamp_of(stamped) > 1e-9 * self._clock.now().nanoseconds + _FARTHEST_AHEAD:
+            self._buffer.clear()
+            return None
+        return matrix_of(stamped.transform.translation, stamped.transform.rotation)
+
+    def _forget(self, jump: Any) -> None:
+        """Static transforms stay."""
+        self._has_jumped = True
+        self._buffer.clear()
 
 
 Frames = FrameTree | Tf2Frames

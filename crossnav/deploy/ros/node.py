@@ -2,6 +2,7 @@
 
 import gc
 import math
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from crossnav.deploy.ros.frames import Frames, listen_for_frames
 from crossnav.deploy.ros.graph import Endpoint, joined, message_class, ros_module, sensor_qos
 from crossnav.deploy.ros.messages import LASER_SCAN, ODOMETRY, PATH, POINT_CLOUD, POSE, STOP, STRING, Message
 from crossnav.deploy.ros.outputs import STOP_MOVE_PERIOD, Go2Output, OutputName, TwistOutput
+from crossnav.deploy.ros.settings import require_effect
 
 _MATCHING_PERIOD = 0.25
 _STATUS_PERIOD = 1.0
@@ -98,6 +100,7 @@ def drive(
 ) -> None:
     """Run the node until a signal or an error, and command a stop either way."""
     with joined("crossnav") as (node, executor, ended):
+        require_effect(node, sys.argv)
         driver = Driver(node, make_controller(listen_for_frames(node)), output, rate)
         gc.freeze()  # A full collection of all that is loaded would skip several ticks.
         try:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossnav.deploy.ros.frames import Frames, angles_of, is_world_frame, seen_from
+from crossnav.deploy.ros.frames import Frames, angles_of, is_world_frame, placed_at, seen_from
+from crossnav.deploy.ros.go2_lidar import L1_FIELDS, L1_FRAME, L1_MOUNTING, is_go2
+from crossnav.deploy.ros.ground import GROUND_ERROR, floor_depth, is_sunken, sample
 from crossnav.deploy.ros.messages import Message, frame_name, frame_of, points_of, stamp_of
 from crossnav.deploy.ros.odometry import Odometer
 from crossnav.errors import CrossnavError, require_number
@@ -13,7 +15,6 @@ from crossnav.perception.scans import Cloud, Scan
 from crossnav.robot.descriptor import Descriptor
 
 _GROUND_FRAME = (0.0,) * 6
-_GROUND_ERROR = 0.15
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Placement:
         base_frame: The frame at the descriptor's origin. Default: the odometry's child frame.
         lidar_frame: A frame that lies at the descriptor's lidar pose, for robots that publish no transform.
         base_height: The base frame's height above the ground, which places clouds.
-            Default: its height over base_footprint, or else in the odometry frame.
+            Default: its height over base_footprint, or over the floor that the clouds show.
         arrival_time: Date messages by their arrival, for sensors whose clock is not this computer's.
     """
 
@@ -41,13 +42,18 @@ class Placement:
 class Sensing:
     """The latest scan, placed on the body, and the last second of odometry.
 
+    Args:
+        drives: Whether a real base acts on it, so that a lidar pose that is only assumed will not do.
+
     Attributes:
         scan_fault, odometry_fault: Why the last message could not be used; empty if it could.
         scan_arrival, odometry_arrival: When it came.
         odometry_advance: When odometry last came with a new stamp.
     """
 
-    def __init__(self, robot: Descriptor, placement: Placement, frames: Frames) -> None:
+    def __init__(self, robot: Descriptor, placement: Placement, frames: Frames, drives: bool = False) -> None:
+        self._drives = drives
+        self._measured_height: float | None = None
         self.robot, self.placement, self.frames = robot, placement, frames
         self.odometer, self.odometry_frame = Odometer(), ""
         self.base_frame = frame_name(placement.base_frame or "base_link")
@@ -102,44 +108,93 @@ class Sensing:
 
     def _place_scan(self, message: Message, stamp: float) -> Scan:
         frame, fan = frame_of(message), (message.angle_min, message.angle_increment)
-        over_origin = (0.0, 0.0, self.robot.sensor_height, 0.0, 0.0, 0.0)
-        pose = over_origin if frame == self.base_frame != self._lidar_frame else self._lidar_pose(frame)
+        pose: tuple[float, ...] | None = (0.0, 0.0, self.robot.sensor_height, 0.0, 0.0, 0.0)
+        if frame == self._lidar_frame:
+            pose = self._declared_pose()
+        elif frame != self.base_frame:
+            pose = self._pose_of(self._mounting(frame))
         return Scan(message.ranges, *fan, message.range_min, message.range_max, stamp=stamp, sensor_pose=pose)
 
     def _place_cloud(self, message: Message, stamp: float) -> Cloud:
         frame, points = frame_of(message), points_of(message)
         base = self.odometer.fix_before(stamp).matrix if self.odometer.fixes else np.eye(4)
         roll, pitch, _ = angles_of(base)
+        tilt = placed_at(0, 0, 0, roll, pitch, 0)
         is_fixed = is_world_frame(frame) or frame == self.odometry_frame != ""
         if frame == self._lidar_frame or not (is_fixed or frame == self.base_frame):
-            return Cloud(points, stamp, self._lidar_pose(frame), roll, pitch)
-        known = self._base_height()
-        height = max(base.item(2, 3), 0.0) if known is None else known
+            return Cloud(points, stamp, self._cloud_lidar_pose(frame, sample(points), tilt), roll, pitch)
         if not is_fixed:
-            cloud = Cloud(_moved(points, np.eye(4), height), stamp, _GROUND_FRAME, roll, pitch)
+            to_base, levelled = np.eye(4), tilt
         elif self.odometer.fixes:
             to_odometry = self.transform(self.odometry_frame, frame, "the cloud")
-            to_body = seen_from(self.odometer.pose_at(stamp)) @ to_odometry
-            cloud = Cloud(_moved(points, to_body, height - base[2, 3]), stamp, _GROUND_FRAME)
+            to_base = placed_at(0, 0, -base[2, 3], 0, 0, 0) @ seen_from(self.odometer.pose_at(stamp))
+            to_base = levelled = to_base @ to_odometry
+            roll = pitch = 0.0
         else:
             raise CrossnavError(
                 f"the cloud is in the fixed frame '{frame}' and there is no odometry; add it."
             )
-        if known is None and (height > self.robot.height + _GROUND_ERROR or _is_sunken(cloud)):
+        self._measure(sample(points), levelled, np.array((self.robot.sensor_x, self.robot.sensor_y, 0)))
+        known = self._base_height()
+        height = max(base.item(2, 3), 0.0) if known is None else known
+        cloud = Cloud(_moved(points, to_base, height), stamp, _GROUND_FRAME, roll, pitch)
+        if known is None and (height > self.robot.height + GROUND_ERROR or is_sunken(cloud)):
             raise CrossnavError(
                 f"the ground is not at z = 0 in '{self.odometry_frame}', so the cloud cannot be placed; "
                 f"give --base-height, the height of '{self.base_frame}' above the ground."
             )
         return cloud
 
-    def _lidar_pose(self, frame: str) -> tuple[float, ...] | None:
-        if frame == self._lidar_frame:
+    def _cloud_lidar_pose(self, frame: str, points: np.ndarray, tilt: np.ndarray) -> tuple[float, ...] | None:
+        """By the descriptor, by tf, or as a stock Go2 has it, which the floor must then bear out."""
+        robot, is_declared = self.robot, frame == self._lidar_frame
+        is_upright = math.cos(robot.sensor_roll) * math.cos(robot.sensor_pitch) > 0
+        is_unplaced = is_upright if is_declared else self.frames.lookup(self.base_frame, frame) is None
+        is_stock = frame == L1_FRAME and is_unplaced and is_go2(robot) and not robot.lidar_pose_assumed
+        if is_declared and not is_stock:
+            pose = self._declared_pose()
+        else:
+            mounting = L1_MOUNTING if is_stock else self._mounting(frame)
+            self._measure(points, tilt @ mounting, (tilt @ mounting)[:3, 3])
+            pose, is_upright = self._pose_of(mounting), mounting[2, 2] > 0
+        if is_stock and self._measured_height is None:
+            raise CrossnavError(
+                f"the cloud in '{frame}' shows no level floor on both sides, as a Go2's own lidar would; "
+                f"stand the robot in the open, or publish the transform from '{self.base_frame}'."
+            )
+        if is_upright and floor_depth(robot, points, tilt @ L1_MOUNTING, L1_MOUNTING[:3, 3]) is not None:
+            remedy = f"give the descriptor {L1_FIELDS}" if is_declared else "mend its transform"
+            raise CrossnavError(
+                f"the lidar in '{frame}' sees the floor overhead, as a Go2's own does; {remedy}."
+            )
+        return pose
+
+    def _measure(self, points: np.ndarray, frame: np.ndarray, eye: np.ndarray) -> None:
+        if (depth := floor_depth(self.robot, points, frame, eye)) is not None:
+            self._measured_height = depth
+
+    def _declared_pose(self) -> tuple[float, ...] | None:
+        """None stands for the descriptor's. A replay moves nothing, so it may vouch for an assumed one."""
+        robot = self.robot
+        if not robot.lidar_pose_assumed:
             return None
-        remedy = f"publish one, or give --lidar-frame '{frame}' if the descriptor has the lidar's true pose"
-        matrix, height = self.transform(self.base_frame, frame, "the scan", remedy), self._base_height()
-        x, y, z = matrix[:3, 3].tolist()
+        if self._drives:
+            raise CrossnavError(
+                "the descriptor only assumes the lidar's pose, so --lidar-frame cannot place the scan; "
+                "state sensor_yaw and the other sensor_ fields, or publish a transform and drop the option."
+            )
+        return robot.sensor_x, robot.sensor_y, robot.sensor_height, robot.sensor_roll, robot.sensor_pitch, 0.0
+
+    def _mounting(self, frame: str) -> np.ndarray:
+        remedy = (
+            f"publish one, or state the lidar's true pose in the descriptor and give --lidar-frame '{frame}'"
+        )
+        return self.transform(self.base_frame, frame, "the scan", remedy)
+
+    def _pose_of(self, mounting: np.ndarray) -> tuple[float, ...]:
+        (x, y, z), height = mounting[:3, 3].tolist(), self._base_height()
         # No base frame lies under the ground, so the lidar is at least `z` above it.
-        return x, y, max(z, self.robot.sensor_height) if height is None else z + height, *angles_of(matrix)
+        return x, y, max(z, self.robot.sensor_height) if height is None else z + height, *angles_of(mounting)
 
     def _base_height(self) -> float | None:
         if self.placement.base_height is not None:
@@ -149,15 +204,7 @@ class Sensing:
             return 0.0
         matrix = self.frames.lookup(footprint, self.base_frame)
         # Some URDFs, go2_ros2_sdk's among them, put base_footprint on base_link and not on the ground.
-        return matrix.item(2, 3) if matrix is not None and matrix[2, 3] > 0.005 else None
-
-
-def _is_sunken(cloud: Cloud) -> bool:
-    """Whether so much of a cloud lies under the ground that low obstacles would pass for floor."""
-    x, y, z = cloud.points[:: len(cloud.points) // 2000 + 1].T
-    near = np.hypot(x, y) < 3
-    depths = x[near] * math.sin(cloud.pitch) - y[near] * math.sin(cloud.roll) - z[near]
-    return int(np.count_nonzero(depths > _GROUND_ERROR)) > 0.25 * len(depths)
+        return matrix.item(2, 3) if matrix is not None and matrix[2, 3] > 0.005 else self._measured_height
 
 
 def _moved(points: np.ndarray, matrix: np.ndarray, rise: float) -> np.ndarray:

@@ -1,26 +1,27 @@
 """Frames, goals and faults, with real messages and a real Navigator but no ROS."""
 
+import dataclasses
 import math
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from crossnav import Navigator
+from crossnav import Descriptor, Navigator
 from crossnav.deploy.ros.controller import GIVING_UP, Controller
-from crossnav.deploy.ros.frames import FrameTree, angles_of
+from crossnav.deploy.ros.frames import FrameTree, angles_of, placed_at
 from crossnav.deploy.ros.graph import without_ros_arguments
-from crossnav.deploy.ros.sensing import Placement
+from crossnav.deploy.ros.sensing import Placement, Sensing
 
 made = pytest.importorskip("tests.deploy.recordings")
 OPEN = [7.0] * 360
 
 
-def new_pilot(*transforms, **placement):
+def new_controller(*transforms, robot="go2", **placement):
     frames = FrameTree()
     for message in transforms:
         frames.add(message)
-    return Controller(Navigator("go2", "teacher"), Placement(**placement), frames)
+    return Controller(Navigator(robot, "teacher"), Placement(**placement), frames)
 
 
 def cycle(controller, now, scan=None, goal=None, **odometry):
@@ -51,17 +52,36 @@ def post_at(degrees, distance):
 
 def test_a_lidar_is_placed_through_a_chain_of_transforms():
     mast = made.transforms("/base_link", "/mast", x=0.2, z=0.1, yaw=math.pi / 2)
-    controller = new_pilot(mast, made.transforms("mast", "laser", x=0.1, roll=math.pi))
+    controller = new_controller(mast, made.transforms("mast", "laser", x=0.1, roll=math.pi))
     cycle(controller, 1, made.scan(1, post_at(90, 2), "laser"))
     assert nearest(controller) == (2.2, 0.1)
 
 
 def test_a_lidar_in_an_unknown_frame_is_named_until_the_user_vouches_for_it():
     scan, goal = made.scan(1, OPEN, "laser"), made.goal(3, 0)
-    twist, status, reason = cycle(new_pilot(), 1, scan, goal)
+    twist, status, reason = cycle(new_controller(), 1, scan, goal)
     assert (twist, status) == ((0, 0, 0), "invalid")
     assert "'laser'" in reason and "'base_link'" in reason
-    assert cycle(new_pilot(lidar_frame="laser"), 1, scan, goal).twist[0] > 0
+    assert cycle(new_controller(lidar_frame="laser"), 1, scan, goal).twist[0] > 0
+
+
+UNSURE = dataclasses.replace(Descriptor.load("turtlebot4"), sensor_yaw="assumed")
+
+
+def test_an_assumed_lidar_pose_is_driven_by_only_once_tf_gives_the_true_one():
+    scan, goal = made.scan(1, post_at(-90, 2), "laser"), made.goal(3, 1)
+    for placement in ({}, {"lidar_frame": "laser"}):
+        twist, status, reason = cycle(new_controller(robot=UNSURE, **placement), 1, scan, goal)
+        assert (twist, status) == ((0, 0, 0), "invalid") and "state" in reason and "publish" in reason
+    controller = new_controller(made.transforms("base_link", "laser", yaw=math.pi / 2), robot=UNSURE)
+    assert cycle(controller, 1, scan, goal).status == "driving"
+    assert nearest(controller) == (2, 0)
+
+
+def test_a_replay_goes_by_an_assumed_lidar_pose():
+    sensing = Sensing(UNSURE, Placement(lidar_frame="laser"), FrameTree())
+    sensing.take_scan(made.scan(1, OPEN, "laser"), 1)
+    assert Navigator(UNSURE, "teacher").step(sensing.scan, (3, 0), (0, 0, 0), 1).status == "driving"
 
 
 FLOOR = [(x, y, 0) for x in np.arange(-3, 3, 0.25) for y in np.arange(-3, 3, 0.25)]
@@ -95,7 +115,7 @@ LIDAR = made.transforms("base_link", "lidar", x=0.1, z=0.3, pitch=0.2)
     ],
 )
 def test_a_cloud_in_any_frame_shows_the_same_obstacle(points, frame, odometry, transforms, placement):
-    controller = new_pilot(*transforms, **placement)
+    controller = new_controller(*transforms, **placement)
     assert not cycle(controller, 1, made.cloud(1, points, frame), x=40, y=-7, yaw=2.0, **odometry).reason
     assert nearest(controller) == (1.5, 1.0)
 
@@ -103,18 +123,18 @@ def test_a_cloud_in_any_frame_shows_the_same_obstacle(points, frame, odometry, t
 @pytest.mark.parametrize("ground", [-0.3, 5.0])
 def test_a_cloud_whose_ground_is_unknown_is_not_driven_by(ground):
     cloud = made.cloud(1, SCENERY + (0, 0, ground), "odom")
-    twist, status, reason = cycle(new_pilot(), 1, cloud, made.goal(3, 0), z=ground + 0.3)
+    twist, status, reason = cycle(new_controller(), 1, cloud, made.goal(3, 0), z=ground + 0.3)
     assert (twist, status) == ((0, 0, 0), "invalid") and "--base-height" in reason
 
 
 def test_no_return_is_not_an_obstacle_at_the_origin_of_the_odometry_frame():
-    controller = new_pilot(base_height=0.3)
+    controller = new_controller(base_height=0.3)
     cycle(controller, 1, made.cloud(1, [(0, 0, 0), (3, 0, 0), (4, 0, -0.3)], "odom"), x=1)
     assert nearest(controller) == (2, 0)
 
 
 def test_a_goal_in_the_base_frame_stays_where_it_was_given():
-    controller = new_pilot()
+    controller = new_controller()
     cycle(controller, 1, goal=made.goal(1.5, 0, "base_link"), x=5, yaw=math.pi / 2)
     cycle(controller, 2, x=5, y=0.5, yaw=math.pi / 2)
     assert local_goal(controller) == (1, 0)
@@ -123,7 +143,7 @@ def test_a_goal_in_the_base_frame_stays_where_it_was_given():
 
 
 def test_a_goal_on_the_map_follows_localization():
-    controller = new_pilot(made.transforms("map", "odom", x=10))
+    controller = new_controller(made.transforms("map", "odom", x=10))
     cycle(controller, 1, goal=made.goal(11.5, 0, "map"))
     assert local_goal(controller) == (1.5, 0)
     controller.sensing.frames.add(made.transforms("map", "odom", x=10, y=0.5))
@@ -132,14 +152,16 @@ def test_a_goal_on_the_map_follows_localization():
 
 
 def test_a_path_is_followed_and_an_empty_one_cancels():
-    controller = new_pilot()
+    controller = new_controller()
     cycle(controller, 1, goal=made.path([(1, 1), (1, 5), (4, 5), (4, 1)]), x=1, y=1)
     assert controller.navigator.observation["goal"][1] == pytest.approx(math.pi / 2, abs=0.05)
     assert cycle(controller, 1.1, goal=made.path([]), x=1, y=1) == ((0, 0, 0), "idle", "")
 
 
 def test_odometry_of_another_frame_is_moved_to_the_base():
-    controller = new_pilot(made.transforms("base_link", "imu", x=0.3, yaw=math.pi), base_frame="base_link")
+    controller = new_controller(
+        made.transforms("base_link", "imu", x=0.3, yaw=math.pi), base_frame="base_link"
+    )
     cycle(controller, 1, x=0.3, yaw=math.pi, child="imu", velocity=(-0.5, 0, 0))
     cycle(controller, 1.1, goal=made.goal(1.55, 0), x=0.35, yaw=math.pi, child="imu", velocity=(-0.5, 0, 0))
     assert local_goal(controller) == (1.5, 0)
@@ -159,20 +181,20 @@ def test_odometry_of_another_frame_is_moved_to_the_base():
     ],
 )
 def test_a_fault_stops_the_robot_and_is_named(inputs, status, words):
-    decision = cycle(new_pilot(), 100, **{"goal": made.goal(3, 0), **inputs})
+    decision = cycle(new_controller(), 100, **{"goal": made.goal(3, 0), **inputs})
     assert decision[:2] == ((0, 0, 0), status)
     assert words in decision.reason
 
 
 def test_arrival_time_bridges_another_clock_but_not_a_frozen_driver():
-    controller = new_pilot(arrival_time=True)
+    controller = new_controller(arrival_time=True)
     assert cycle(controller, 100, made.scan(1, OPEN), made.goal(3, 0)).status == "driving"
     assert cycle(controller, 100.3, made.scan(1, OPEN)).status == "stale"
 
 
 @pytest.mark.parametrize("stamp", [0, 100])
 def test_odometry_whose_stamp_stands_still_is_named(stamp):
-    controller = new_pilot()
+    controller = new_controller()
     controller.take_goal(made.goal(3, 0), 100)
     for now in (100, 100.3):
         controller.sensing.take_odometry(made.odometry(stamp), now)
@@ -183,14 +205,14 @@ def test_odometry_whose_stamp_stands_still_is_named(stamp):
 
 @pytest.mark.parametrize(("outage", "status"), [(GIVING_UP - 1, "driving"), (GIVING_UP + 1, "idle")])
 def test_only_a_short_outage_is_driven_on_from(outage, status):
-    controller = new_pilot()
+    controller = new_controller()
     cycle(controller, 1, goal=made.goal(3, 0))
     assert controller.decide(1 + outage).twist == (0, 0, 0)
     assert cycle(controller, 1.1 + outage).status == status
 
 
 def test_a_goal_does_not_outlive_a_restart_of_the_clock():
-    controller = new_pilot()
+    controller = new_controller()
     cycle(controller, 50, goal=made.goal(3, 0))
     assert cycle(controller, 1).status == "idle"
     assert cycle(controller, 1.1, goal=made.goal(3, 0)).status == "driving"
@@ -200,6 +222,8 @@ def test_angles_rebuild_their_rotation():
     straight_down = Rotation.from_euler("xyz", (0.4, math.pi / 2, 1.0))
     for turn in [*map(Rotation.from_quat, np.random.default_rng(0).normal(size=(20, 4))), straight_down]:
         assert Rotation.from_euler("xyz", angles_of(turn.as_matrix())).approx_equal(turn, atol=1e-6)
+        rebuilt = placed_at(1, 2, 3, *angles_of(turn.as_matrix()))
+        np.testing.assert_allclose(rebuilt[:3], np.c_[turn.as_matrix(), (1, 2, 3)], atol=1e-6)
 
 
 def test_ros_arguments_are_left_to_ros():

@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +17,8 @@ import pytest
 
 from benchmarks.isolation import ISOLATED, can_isolate
 from crossnav import Descriptor
-from crossnav.deploy.ros.graph import joined, message_class
+from crossnav.deploy.ros.frames import Tf2Frames
+from crossnav.deploy.ros.graph import joined, message_class, ros_module
 from crossnav.deploy.simulated_robot import SimulatedRobot, Simulation
 from crossnav.teachers.planner.teacher import Teacher
 from crossnav.worlds.world import BOX, World
@@ -201,6 +203,71 @@ def test_the_documented_trial_reaches_its_goals():
         finally:
             driver.kill()
     assert printed.splitlines()[1:] == ["goal 1: reached", "goal 2: reached"]
+
+
+@isolated(stand_ins=True, TRANSFORMS=json.dumps({"base_link laser": [0.2, 0.0, 0.0]}))
+def test_transforms_do_not_outlive_a_reset_of_the_clock():
+    with joined("listener") as (node, executor, _):
+        node.set_parameters([ros_module("rclpy.parameter").Parameter("use_sim_time", value=True)])
+        frames, clock = (
+            Tf2Frames(node),
+            node.create_publisher(message_class("rosgraph_msgs/msg/Clock"), "/clock", 1),
+        )
+
+        def set_clock(seconds):
+            message = clock.msg_type()
+            message.clock.sec = seconds
+            while node.get_clock().now().nanoseconds != seconds * 10**9:
+                clock.publish(message)
+                executor.spin_once(timeout_sec=0.05)
+
+        def localize(seconds, x):
+            stamped = message_class("geometry_msgs/msg/TransformStamped")(child_frame_id="map")
+            stamped.header.frame_id, stamped.header.stamp.sec = "odom", seconds
+            stamped.transform.translation.x = x
+            node.tf_buffer.set_transform(stamped, "amcl")
+            found = frames.lookup("odom", "map")
+            return found if found is None else found[0, 3]
+
+        set_clock(3)
+        assert localize(4, 7.0) == 7
+        set_clock(1)
+        assert localize(2, 0.5) == 0.5
+        set_clock(100)
+        set_clock(1)
+        assert localize(100, 7.0) is None  # It was on its way.
+        assert localize(2, 0.5) == 0.5
+        assert frames.lookup("base_link", "laser")[0, 3] == 0.2
+
+
+@isolated()
+def test_a_setting_with_no_effect_is_an_error_that_names_the_remedy():
+    with tempfile.TemporaryDirectory() as folder:
+
+        def file(node, name, value):
+            path = Path(folder, f"{len(list(Path(folder).iterdir()))}.yaml")
+            path.write_text(f"{node}:\n  ros__parameters:\n    {name}: {value}\n")
+            return ["--params-file", str(path)]
+
+        command = [sys.executable, "-m", "crossnav", "ros", "--robot", "go2", "--policy", "teacher"]
+        for arguments, remedy in [
+            (["-p", "max_vx:=0.3"], "descriptor file that --robot names"),
+            (["-p", "other:max_vx:=0.3"], "another node's"),
+            (["max_vx:=0.3"], "check what follows --ros-args"),
+            (["-r", "cmdvel:=safe"], "remap one of scan"),
+            (file("/**", "rate", 20), "'rate' would have no effect; remove it, and set it as an option"),
+            (file("crossnav", "max_vx", 0.3), "descriptor file that --robot names"),
+            (file("controller_server", "max_vel_x", 0.3), "give a robot's parameters to --robot"),
+        ]:
+            done = subprocess.run(
+                [*command, "--ros-args", *arguments], capture_output=True, text=True, timeout=300
+            )
+            assert done.returncode == 1 and remedy in done.stderr and "Traceback" not in done.stderr, (
+                done.stderr
+            )
+        harmless = [*file("/sim/crossnav", "use_sim_time", True), *file("/**/crossnav", "use_sim_time", True)]
+        with driven("--ros-args", *harmless, "-r", "/tf:=tf", "--") as (robot, _):
+            assert robot.wait_for_driver(), robot.status
 
 
 def failing_policy(observation):
