@@ -47,9 +47,8 @@ def floor_depth(robot: Descriptor, points: np.ndarray, frame: np.ndarray, eye: n
     # A wall has as many points in one layer as in the next.
     above = near & (np.abs(z - level - 2 * _ROUGHNESS) < _ROUGHNESS)
     flanks = y[layer & is_alongside & is_aside]
-    if (
-        np.count_nonzero(layer) < max(_LEAST_POINTS, 2 * np.count_nonzero(above))
-        or min(len(flanks[flanks > 0]), len(flanks[flanks < 0])) < _LEAST_ON_A_FLANK
+    if layer.sum() < max(_LEAST_POINTS, 2 * int(above.sum())) or any(
+        np.count_nonzero(side * flanks > 0) < _LEAST_ON_A_FLANK for side in (1, -1)
     ):
         return None
     plane = np.c_[x[layer], y[layer], np.ones(np.count_nonzero(layer))]
