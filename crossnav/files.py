@@ -44,7 +44,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_stored(path: Path, version: int, what: str) -> dict[str, Any]:
     """A JSON file that crossnav wrote, exactly as it was written. `what` names its kind in errors."""
-    content = read_bytes(path, MAX_STORED_BYTES)
+    return parse_stored(read_bytes(path, MAX_STORED_BYTES), path, version, what)
+
+
+def parse_stored(content: bytes | str, path: Path, version: int, what: str) -> dict[str, Any]:
+    """`read_stored` for JSON that is a part of the file at `path`."""
     try:
         stored = json.loads(content)
         found = stored["version"]

@@ -21,6 +21,7 @@ from crossnav.algorithms.samples import Buffer, Samples
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.workers import Workers
+from crossnav.files import parse_stored
 from crossnav.outputs import atomic_file, write_atomically
 from crossnav.policies.card import Card
 from crossnav.policies.export import to_onnx
@@ -121,9 +122,8 @@ class ParallelDAgger(dagger.DAggerTrainer):
             return False
         try:
             with safetensors.safe_open(self._state_file, "pt") as stored:
-                state = json.loads(stored.metadata()["state"])
-                if state["version"] != FORMAT_VERSION:
-                    raise CrossnavError(f"{self._state_file} comes from a newer crossnav; upgrade crossnav.")
+                text = stored.metadata()["state"]
+                state = parse_stored(text, self._state_file, FORMAT_VERSION, "checkpoint")
                 self.card = Card.from_json(stored.metadata()["card"], self._state_file)
                 self.bc_trainer.policy.use_encoder(self.card.encoder)  # type: ignore[operator]
                 for name, tensor in self._tensors().items():

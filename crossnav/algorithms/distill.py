@@ -17,7 +17,7 @@ from imitation.util import logger as imitation_logger
 from tqdm import tqdm
 
 from crossnav.algorithms.cloning import DistillationBC
-from crossnav.algorithms.config import Config, read_settings
+from crossnav.algorithms.config import FORMAT_VERSION, Config
 from crossnav.algorithms.curriculum import bodies_of
 from crossnav.algorithms.dagger import ParallelDAgger
 from crossnav.algorithms.experts import Labeller
@@ -109,7 +109,10 @@ def try_teacher(config: Config, teacher: Any) -> None:
 
 def stored_config(folder: Path) -> Config | None:
     """The configuration of the run in a folder."""
-    return Config().updated(read_settings(folder / CONFIG_FILE)) if (folder / CONFIG_FILE).exists() else None
+    if not (folder / CONFIG_FILE).exists():
+        return None
+    stored = read_stored(folder / CONFIG_FILE, FORMAT_VERSION, "configuration of a run")
+    return Config().updated({name: value for name, value in stored.items() if name != "version"})
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from crossnav.errors import CrossnavError, require_choice, require_integer
 from crossnav.evaluation.comparison import evaluate
 from crossnav.evaluation.results import read_results
 from crossnav.evaluation.workers import Workers, open_workers
-from crossnav.files import read_mapping
+from crossnav.files import read_stored
 from crossnav.outputs import claimed, require_same, write_atomically
 
 FORMAT_VERSION = 1
@@ -87,7 +87,9 @@ def study(
         policies[name].append(path := folder / "runs" / f"{name}-{seed}")
         jobs.append((path, config.updated(shared | VARIANTS[name] | {"seed": seed})))
     with claimed(folder, STUDY_FILE, resume=True) as begun:
-        require_same(folder, read_mapping(folder / STUDY_FILE) if begun else plan, plan)
+        require_same(
+            folder, read_stored(folder / STUDY_FILE, FORMAT_VERSION, "study") if begun else plan, plan
+        )
         try_teacher(config, config.teacher)
         write_atomically(folder / STUDY_FILE, json.dumps(plan, indent=2).encode() + b"\n")
         with open_workers(count=_runs_at_once(config) if workers is None else workers) as pool:

@@ -10,6 +10,7 @@ from crossnav.cli.options import Several, SeveralOfEach, flattened, given
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.comparison import evaluate
 from crossnav.evaluation.conditions import names_file
+from crossnav.evaluation.recovery.guard import POLICY_TIMEOUT
 from crossnav.evaluation.results import FILES
 
 
@@ -17,6 +18,7 @@ def run(
     policies: tyro.conf.Positional[list[str]],
     settings: SeveralOfEach,
     out: Path | None = None,
+    resume: bool = False,
     robot: Several[str] = [],
     scene: Several[str] = [],
     episodes: int | None = None,
@@ -25,6 +27,7 @@ def run(
     shield: bool = False,
     parity: bool = True,
     stochastic: bool = False,
+    policy_timeout: float | None = POLICY_TIMEOUT,
     workers: int | None = None,
     ray: str | None = None,
 ) -> None:
@@ -35,6 +38,7 @@ def run(
             module:attribute. NAME=POLICY names one, and several under one name count as its training seeds.
         settings: The environment's.
         out: A folder for results.json, episodes.csv and report.html. Without it, only the table is printed.
+        resume: Drive only the episodes that --out lacks, after Ctrl-C or a kill. Give the same arguments.
         robot: Presets, files, or random. Default: go2, or BARN's jackal.
         scene: Suites, families, random, maps' YAML files or barn:DIR. Default: standard.
         episodes: Default: five for each scene of a suite, one for each BARN world, and otherwise 90.
@@ -43,6 +47,8 @@ def run(
         shield: Put the safety shield around each policy, and count how often it steps in.
         parity: Measure how often each policy chooses as the teacher does.
         stochastic: Call each policy with deterministic=False.
+        policy_timeout: Seconds after which a policy of your own has hung, in loading or in one decision.
+            None runs it unguarded in this process, as a debugger needs.
         workers: Local processes. Default: one a core, if the job is long enough to gain by them.
         ray: The address of a Ray cluster to run on: HOST:PORT, or auto.
     """
@@ -60,6 +66,8 @@ def run(
         teacher="teacher" if parity else None,
         deterministic=not stochastic,
         out=out,
+        resume=resume,
+        policy_timeout=policy_timeout,
         workers=workers,
         ray=ray,
         progress=True,

@@ -1,18 +1,18 @@
 """`evaluate`: policies side by side on the same episodes."""
 
+import itertools
 import json
 import os
 import sys
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from crossnav.errors import CrossnavError
+from crossnav.errors import CrossnavError, require_number
 from crossnav.evaluation import metrics
 from crossnav.evaluation.conditions import (
     MAX_EPISODES,
@@ -23,18 +23,19 @@ from crossnav.evaluation.conditions import (
     named,
     open_scenes,
 )
-from crossnav.evaluation.episodes import Measures
 from crossnav.evaluation.jobs import Job, JobRunner
-from crossnav.evaluation.results import FILES, Results
+from crossnav.evaluation.recovery.guard import POLICY_TIMEOUT, GuardedRunner
+from crossnav.evaluation.recovery.journal import JOURNAL_FILE, Journal, memory_journal, open_journal
+from crossnav.evaluation.recovery.plan import describe_plan, require_plan
+from crossnav.evaluation.results import FILES, Results, read_results
 from crossnav.evaluation.summaries import Summary
 from crossnav.evaluation.workers import Workers, open_workers
-from crossnav.outputs import require_new
+from crossnav.outputs import write_atomically
 from crossnav.policies.loading import policy_name
 from crossnav.robot.descriptor import Descriptor
 
 BATCH = 30
-"""Episodes in a job. It is the same for any number of workers, and so are the results."""
-_Found = dict[tuple[int, str], list[tuple[list[Measures], np.ndarray]]]
+"""Episodes in a job of a policy that takes batches. The others' jobs are single episodes."""
 
 
 def evaluate(
@@ -48,6 +49,8 @@ def evaluate(
     teacher: Any = "teacher",
     deterministic: bool = True,
     out: str | os.PathLike | None = None,
+    resume: bool = False,
+    policy_timeout: float | None = POLICY_TIMEOUT,
     workers: int | Workers | None = None,
     ray: str | None = None,
     progress: bool = False,
@@ -65,7 +68,10 @@ def evaluate(
         shield: Put the shield around each policy. Parity is then not measured.
         teacher: What parity is measured against; None skips it.
         deterministic: Passed to each policy's `predict`.
-        out: A folder for results.json, episodes.csv and report.html.
+        out: A folder for results.json, episodes.csv and report.html. Episodes are kept there as they finish.
+        resume: Drive only the episodes that `out` lacks. The other arguments must be as they were.
+        policy_timeout: Seconds after which a policy of your own has hung, in loading or in one decision.
+            None runs it unguarded in the calling process, as a debugger needs.
         workers: A number of local processes, or workers that are open already.
         ray: The address of a Ray cluster to run on.
         settings: The environment's, such as `dropout=0.1`; a list gives several levels.
@@ -79,32 +85,66 @@ def evaluate(
         raise CrossnavError(
             f"that makes {total:,} episodes; give policies and scenes for 1 to {MAX_EPISODES:,}."
         )
-    runner = JobRunner(runs, conditions, shield, None if shield else teacher, deterministic)
-    for run in runs:
-        runner.policy(run)
-    if out is not None:
-        require_new(*(Path(out).expanduser() / name for name in FILES))
+    if resume and out is None:
+        raise CrossnavError("resume has no folder; give --out that of the unfinished evaluation.")
+    if policy_timeout is not None:
+        require_number("policy_timeout", policy_timeout, 1)
+    teacher, folder = None if shield else teacher, None if out is None else Path(out).expanduser()
+    runner = GuardedRunner(JobRunner(runs, conditions, shield, teacher, deterministic), runs, policy_timeout)
+    plan = describe_plan(groups, conditions, teacher, shield=shield, deterministic=deterministic)
+    is_finished = folder and (folder / FILES[0]).exists() and not (folder / JOURNAL_FILE).exists()
+    if resume and folder and is_finished and (results := read_results(folder)).plan:
+        require_plan(folder, results.plan, plan)
+        return results
 
-    jobs = [
-        Job(index, run, condition.seeds[first : first + BATCH])
-        for index, condition in enumerate(conditions)
-        for first in range(0, len(condition.seeds), BATCH)
-        for run in runs
-    ]
-    found: _Found = defaultdict(list)
-    with (
-        nullcontext(workers) if isinstance(workers, Workers) else open_workers(ray, workers) as pool,
-        tqdm(total=total, unit=" episodes", disable=None if progress else True, leave=False) as bar,
-    ):
-        for job, done in zip(jobs, pool.map(runner, jobs), strict=True):
-            found[job[:2]].append(done)
-            bar.update(len(job.seeds))
-
-    summaries = [
-        one for index in range(len(conditions)) for one in _summarize(conditions, index, groups, found)
-    ]
-    if not any(summary.metrics for summary in summaries):
+    # Those who lend their workers, as distill does, resume in their own way.
+    kept = (
+        open_journal(folder, plan, resume)
+        if folder
+        else memory_journal(plan, not isinstance(workers, Workers))
+    )
+    with kept as journal, closing(runner):
+        jobs = _jobs_left(conditions, {run: runner.load(run) for run in runs}, journal)
+        hidden = None if progress else True
+        with (
+            nullcontext(workers) if isinstance(workers, Workers) else open_workers(ray, workers) as pool,
+            tqdm(total=total, initial=len(journal), unit=" episodes", disable=hidden, leave=False) as bar,
+        ):
+            for index, done in pool.as_completed(runner, jobs):
+                journal.add(jobs[index], done)
+                bar.update(len(jobs[index].seeds))
+        summaries = [one for pair in enumerate(conditions) for one in _summarize(*pair, groups, journal)]
+        described, arguments = _describe(runs, robots, scene, conditions)
+        sources = {one[:2]: (one.settings.scene, one.settings.descriptor) for one in conditions}
+        results = Results(summaries, described, arguments, shield, deterministic, plan, sources)
+        is_empty = not any(summary.metrics for summary in summaries)
+        if folder and not is_empty:
+            for name, content in zip(FILES, results.contents(), strict=True):
+                write_atomically(folder / name, content)
+    if is_empty:
         raise CrossnavError(next(summaries[0].episodes())[1].message)
+    return results
+
+
+def _jobs_left(conditions: list[Condition], batched: dict[str, bool], journal: Journal) -> list[Job]:
+    jobs = []
+    for index, condition in enumerate(conditions):
+        for first, run in itertools.product(range(0, len(condition.seeds), BATCH), batched):
+            seeds = [
+                one
+                for one in condition.seeds[first : first + BATCH]
+                if one not in journal.episodes[index, run]
+            ]
+            # Isaac Lab builds a scene for each job, which takes longer than an episode.
+            size = BATCH if batched[run] or condition.settings.backend == "isaaclab" else 1
+            jobs += [Job(index, run, seeds[start : start + size]) for start in range(0, len(seeds), size)]
+    return jobs
+
+
+def _describe(
+    runs: dict[str, Any], robots: dict[str, Any], scene: Any, conditions: list[Condition]
+) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
+    """The `robots` and the `arguments` of Results."""
     bodies = {condition.robot: condition.settings.descriptor for condition in conditions}
     described = {
         name: body.to_dict() if isinstance(body, Descriptor) else "random" for name, body in bodies.items()
@@ -118,11 +158,7 @@ def evaluate(
         },
         "scenes": {os.fspath(one): os.fspath(one) for one in as_list(scene) if is_typed(one)},
     }
-    sources = {one[:2]: (one.settings.scene, one.settings.descriptor) for one in conditions}
-    results = Results(summaries, described, arguments, shield, deterministic, sources)
-    if out is not None:
-        results.save(out)
-    return results
+    return described, arguments
 
 
 def _group_runs(policies: Any) -> dict[str, dict[str, Any]]:
@@ -151,14 +187,12 @@ def _as_argument(source: Any) -> str | None:
     return f"{module}:{name}" if is_importable else None
 
 
-def _summarize(
-    conditions: list[Condition], index: int, groups: dict[str, Any], found: _Found
-) -> list[Summary]:
-    condition, summaries = conditions[index], []
+def _summarize(index: int, condition: Condition, groups: dict[str, Any], journal: Journal) -> list[Summary]:
+    summaries: list[Summary] = []
     tables: dict[str, np.ndarray] = {}
     for policy, group in groups.items():
-        runs = {run: [one for measures, _ in found[index, run] for one in measures] for run in group}
-        seconds = np.concatenate([part for run in group for _, part in found[index, run]])
+        runs = {run: [journal.episodes[index, run][seed] for seed in condition.seeds] for run in group}
+        seconds = np.concatenate([part for run in group for part in journal.latencies[index, run]])
         scenes = metrics.scene_numbers(runs, condition.settings.scene.size)  # type: ignore[union-attr]
         summary = Summary(policy, *condition[:3], {}, metrics.latency_percentiles(seconds), {}, runs)
         if len(scenes):

@@ -2,18 +2,31 @@
 
 import dataclasses
 import os
+import pickle
+import re
+import sys
+import sysconfig
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
+from cloudpickle.cloudpickle import list_registry_pickle_by_value
 
 from crossnav.errors import CrossnavError
-from crossnav.evaluation.conditions import Condition, names_file
+from crossnav.evaluation.conditions import Condition, is_typed, names_file
 from crossnav.evaluation.episodes import Measures, run_episodes
-from crossnav.policies.loading import action_mode_of, load_policy
+from crossnav.evaluation.rollout import takes_batches, unshielded
+from crossnav.policies.loading import BUILT_IN, action_mode_of, load_policy
+from crossnav.watchdog import watched
 from crossnav.worlds.scenes import Scene
+
+_OWN_MODULES = {home.partition(":")[0] for home in BUILT_IN.values()}
+
+Done = tuple[list[Measures], np.ndarray]
+"""A job's measures, and the seconds that single decisions took."""
 
 
 class Job(NamedTuple):
@@ -37,10 +50,8 @@ class JobRunner:
         self._settings = [condition.settings for condition in conditions]
         self._loaded: dict[str, Any] = {}
         self._teacher = teacher if teacher is None or hasattr(teacher, "label") else load_policy(teacher)
-        if (
-            not (teacher is None or hasattr(self._teacher, "label"))
-            and action_mode_of(self._teacher) == "twist"
-        ):
+        is_policy = teacher is not None and not hasattr(self._teacher, "label")
+        if is_policy and action_mode_of(self._teacher) == "twist":
             raise CrossnavError("teacher returns twists; for parity, give one that chooses primitives.")
 
     def policy(self, run: str) -> Any:
@@ -48,10 +59,31 @@ class JobRunner:
             self._loaded[run] = load_policy(self._runs[run])
         return self._loaded[run]
 
-    def __call__(self, job: Job) -> tuple[list[Measures], np.ndarray]:
-        policy = self.policy(job.run)
+    def is_own(self, run: str) -> bool:
+        """Whether a run is one of crossnav's own policies. No user's code is run to find out."""
+        source = self._runs[run]
+        if is_typed(source) and not names_file(source):
+            return bool(re.fullmatch(rf"{'|'.join(BUILT_IN)}|teacher:\d+", os.fspath(source).lower()))
+        return type(unshielded(self.policy(run) if is_typed(source) else source)).__module__ in _OWN_MODULES
+
+    def load(self, run: str) -> bool:
+        """Load a run's policy, and say whether it drives several episodes at once."""
+        with watched:
+            action_mode_of(policy := self.policy(run))
+        return takes_batches(policy, self._deterministic)
+
+    def drive(self, job: Job, policy: Any = None) -> Done:
+        policy = self.policy(job.run) if policy is None else policy
         settings = dataclasses.replace(self._settings[job.condition], action_mode=action_mode_of(policy))
         return run_episodes(policy, settings, job.seeds, self._teacher, self._shield, self._deterministic)
+
+    def fail(self, job: Job, message: str) -> Done:
+        """The job's episodes as errors, but for those that count for no policy."""
+
+        def failing(_: Any) -> None:
+            raise CrossnavError(message)
+
+        return self.drive(job, load_policy(failing))
 
     def __getstate__(self) -> tuple[dict[str, Any], Path]:
         # A file's policy travels loaded, so that a cluster's nodes need no copy of the file.
@@ -60,10 +92,31 @@ class JobRunner:
         scenes: Any = [one.scene for one in self._settings]
         bare = {scene: Scene(scene.name, scene.families, scene.worlds) for scene in scenes}
         settings = [dataclasses.replace(one, scene=bare[one.scene]) for one in self._settings]
-        return vars(self) | {"_loaded": files, "_settings": settings}, Path.cwd()
+        return vars(self) | {
+            "_loaded": files,
+            "_settings": settings,
+            "_runs": _packed(self._runs),
+        }, Path.cwd()
 
     def __setstate__(self, state: tuple[dict[str, Any], Path]) -> None:
-        vars(self).update(state[0])
+        vars(self).update(state[0], _runs=pickle.loads(state[0]["_runs"]))
         # Relative paths then mean to a worker what they meant to the user.
         with suppress(OSError):
             os.chdir(state[1])
+
+
+def _packed(runs: dict[str, Any]) -> bytes:
+    """Users' own code travels by value if it can, so that what they set in its module holds everywhere."""
+    names = {str(getattr(source, "__module__", "")) for source in runs.values()}
+    installed = tuple(sysconfig.get_paths()[kind] for kind in ("stdlib", "purelib", "platlib"))
+    modules = [sys.modules.get(name) for name in names - list_registry_pickle_by_value()]
+    with suppress(Exception), ExitStack() as stack:  # Pickling runs the user's code.
+        for module in filter(None, modules):
+            if not (
+                module.__name__.startswith("crossnav.")
+                or str(vars(module).get("__file__")).startswith(installed)
+            ):
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        return cloudpickle.dumps(runs)
+    return cloudpickle.dumps(runs)

@@ -16,18 +16,19 @@ from crossnav.perception.observation import Observation
 from crossnav.policies.adapters import Adapted, describe_error, take_rows
 from crossnav.policies.shielded import Shielded
 from crossnav.safety.shield import DEFAULT_DELAY
+from crossnav.watchdog import watched
 
 _TIMED_EVERY = 8
 """One in this many of a batch's decisions is made again alone, to be timed."""
 
 
-def _bare(policy: Any) -> Any:
+def unshielded(policy: Any) -> Any:
     return policy.policy if isinstance(policy, Shielded) else policy
 
 
 def takes_batches(policy: Any, deterministic: bool) -> bool:
     """Whether a loaded policy can drive several episodes at once, and each as it would alone."""
-    return deterministic and getattr(_bare(policy), "batched", True)
+    return deterministic and getattr(unshielded(policy), "batched", True)
 
 
 @contextmanager
@@ -69,7 +70,7 @@ class Rollout:
             # A shield's promise holds only if it knows the true rate and delay.
             delay = policy.delay if isinstance(policy, Shielded) else DEFAULT_DELAY
             settings = simulator.settings
-            policy = Shielded(_bare(policy), settings.control_hz, max(settings.delay, delay))
+            policy = Shielded(unshielded(policy), settings.control_hz, max(settings.delay, delay))
         self._policy = policy
         self.steps = 0
         self.unfit: dict[int, str] = {}
@@ -87,7 +88,8 @@ class Rollout:
     def step(self) -> None:
         """Decide and advance. An episode that ends, or in which the policy fails, leaves `rows`."""
         try:
-            self._decide()
+            with watched:
+                self._decide()
         except (Exception, SystemExit) as error:
             self._drop_culprits(error)
             if len(self.rows):
@@ -121,8 +123,9 @@ class Rollout:
             if torch := sys.modules.get("torch"):
                 torch.manual_seed(seed)
             try:
-                if isinstance(bare := _bare(self._policy), Adapted):
-                    bare.reset(seed)
+                if isinstance(bare := unshielded(self._policy), Adapted):
+                    with watched:
+                        bare.reset(seed)
             except (Exception, SystemExit) as error:
                 self.errors[row] = describe_error(error)
 
@@ -158,7 +161,8 @@ class Rollout:
         faults: dict[int, BaseException] = {}
         for index, row in enumerate(self.rows.tolist() if len(self.rows) > 1 else []):
             try:
-                self._predict(self.simulator.observations([row]), take_rows(self._state, [index]))
+                with watched:
+                    self._predict(self.simulator.observations([row]), take_rows(self._state, [index]))
             except (Exception, SystemExit) as own:
                 faults[row] = own
         faults = faults or dict.fromkeys(self.rows.tolist(), error)

@@ -46,6 +46,7 @@ class Comparison:
     summaries: One for each robot, scene, combination of settings and policy, in that order.
     robots: Each robot's descriptor, or "random".
     arguments: How the command line names each run, robot and scene that it can name.
+    plan: What was asked for, with checksums of its files, by which `resume` knows the same evaluation.
     sources: By robot and scene, the Scene and the body that episodes are made from. They are not stored.
     """
 
@@ -54,6 +55,7 @@ class Comparison:
     arguments: dict[str, dict[str, str]]
     shield: bool = False
     deterministic: bool = True
+    plan: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     sources: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False, compare=False)
 
     def find(self, policy: str | None = None, **condition: Any) -> Summary:

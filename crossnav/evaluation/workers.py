@@ -1,22 +1,26 @@
 """One `map` for this process, local processes and a Ray cluster."""
 
+import itertools
 import logging
 import os
 import pickle
 import socket
-import threading
 import time
 import uuid
 import warnings
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import cloudpickle
 import loky
 
 from crossnav.errors import CrossnavError, missing_extra, require_integer
+from crossnav.watchdog import end_with
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -66,19 +70,6 @@ def _run(token: str, packed: bytes, job: Any) -> Any:
     return _unpacked[token](job)
 
 
-def _end_with(parent: int) -> None:
-    """Exit when the parent is killed, so that nothing holds on to memory or to a run's folder."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    # A launcher may stand between the two, as on Windows.
-    if os.getppid() == parent:
-        threading.Thread(target=watch, daemon=True).start()
-
-
 def give_way_to(parent: int) -> None:
     """In a local worker, take only the processor time that its parent leaves. Elsewhere, do nothing."""
     if os.name == "posix" and os.getppid() == parent:
@@ -92,6 +83,8 @@ class Workers:
         count: How many jobs can run at once.
     """
 
+    _LEAST_AHEAD = 0
+
     def __init__(self, count: int | None = None) -> None:
         self.count, self._eager = count or loky.cpu_count(), count is not None
         self._pool: Any = None
@@ -102,20 +95,31 @@ class Workers:
 
         A job whose worker dies is run again. A function that cannot be pickled runs in this process.
         """
-        waiting = deque(jobs)
+        early, turn = {}, 0
+        for index, result in self.as_completed(function, jobs):
+            early[index] = result
+            while turn in early:
+                yield early.pop(turn)
+                turn += 1
+
+    def as_completed(
+        self, function: Callable[[Job], Result], jobs: Iterable[Job]
+    ) -> Iterator[tuple[int, Result]]:
+        """As `map`, but each job's index and result as soon as it is in."""
+        waiting = OrderedDict(enumerate(jobs))
         while waiting and not self._pays_to_spread(len(waiting)):
-            began, result = time.perf_counter(), function(waiting.popleft())
+            (index, job), began = waiting.popitem(last=False), time.perf_counter()
+            result = function(job)
             self._spent, self._done = self._spent + time.perf_counter() - began, self._done + 1
-            yield result
+            yield index, result
         try:
             if waiting:
                 yield from self._spread(_portably(cloudpickle.dumps, function), waiting)
         except _NotPortable as error:
-            if isinstance(
-                self, RayWorkers
-            ):  # Staying costs only time, which matters to those with a cluster.
+            # Staying costs only time, which matters to those who asked for a cluster.
+            if isinstance(self, RayWorkers):
                 warnings.warn(f"the job cannot be sent to Ray ({error}), so it runs here.", stacklevel=2)
-            yield from map(function, waiting)
+            yield from ((index, function(job)) for index, job in waiting.items())
 
     def close(self) -> None:
         if self._pool is not None:
@@ -131,31 +135,41 @@ class Workers:
         left = (self._spent - START_SECONDS / 2) / max(self._done, 1) * jobs
         return left * (1 - 1 / min(self.count, jobs)) > START_SECONDS
 
-    def _spread(self, packed: bytes, waiting: deque[Any]) -> Iterator[Any]:
+    def _spread(self, packed: bytes, waiting: dict[int, Any]) -> Iterator[tuple[int, Any]]:
         """Yield the results of `waiting`, taking a job off it only once its result is in."""
         token, deaths = uuid.uuid4().hex, 0
-        futures: deque[Any] = deque()
         while waiting:
-            self._pool = self._pool or loky.ProcessPoolExecutor(
-                self.count, env=_ONE_THREAD, initializer=_end_with, initargs=(os.getpid(),)
-            )
+            finished: SimpleQueue[tuple[int, Future]] = SimpleQueue()
+            submit, unsent = self._submitter(token, packed), iter(list(waiting))
+            free = max(_JOBS_AHEAD * self.count, self._LEAST_AHEAD)
             try:
-                for index in range(len(futures), min(len(waiting), _JOBS_AHEAD * self.count)):
-                    futures.append(self._pool.submit(_run, token, packed, waiting[index]))
-                result = futures.popleft().result()
+                while waiting:
+                    for index in itertools.islice(unsent, free):
+                        submit(waiting[index]).add_done_callback(partial(_announce, finished, index))
+                    (index, future), free = finished.get(), 1
+                    result, deaths = self._result(future), 0
+                    del waiting[index]
+                    yield index, result
             except loky.BrokenProcessPool as error:
                 self.close()
-                futures.clear()
                 if (deaths := deaths + 1) > RETRIES:
                     raise CrossnavError("worker processes keep dying; use one worker to see why.") from error
-                continue
-            waiting.popleft()
-            deaths = 0
-            yield result
+
+    def _submitter(self, token: str, packed: bytes) -> Callable[[Any], Future]:
+        self._pool = self._pool or loky.ProcessPoolExecutor(
+            self.count, env=_ONE_THREAD, initializer=end_with, initargs=(os.getpid(),)
+        )
+        return partial(self._pool.submit, _run, token, packed)
+
+    def _result(self, future: Future) -> Any:
+        return future.result()
 
 
 class RayWorkers(Workers):
     """Every CPU of a Ray cluster."""
+
+    _LEAST_AHEAD = 10_000
+    """So many jobs are sent at once, so that an autoscaler sees the demand."""
 
     def __init__(self, address: str) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -182,19 +196,21 @@ class RayWorkers(Workers):
     def _pays_to_spread(self, jobs: int) -> bool:
         return True
 
-    def _spread(self, packed: bytes, waiting: deque[Any]) -> Iterator[Any]:
-        token, shared, errors = uuid.uuid4().hex, self._ray.put(packed), self._ray.exceptions
-        # All at once, so that an autoscaler sees the demand and no slow job holds the others up.
-        futures = deque(self._task.remote(token, shared, job) for job in waiting)
-        while futures:
-            try:
-                result = self._ray.get(futures.popleft())
-            except errors.RayTaskError as error:
-                raise error.cause from error
-            except errors.RayError as error:
-                raise CrossnavError(f"Ray lost a job ({type(error).__name__}); check its nodes.") from error
-            waiting.popleft()
-            yield result
+    def _submitter(self, token: str, packed: bytes) -> Callable[[Any], Future]:
+        shared = self._ray.put(packed)
+        return lambda job: self._task.remote(token, shared, job).future()
+
+    def _result(self, future: Future) -> Any:
+        try:
+            return future.result()
+        except self._ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except self._ray.exceptions.RayError as error:
+            raise CrossnavError(f"Ray lost a job ({type(error).__name__}); check its nodes.") from error
+
+
+def _announce(finished: SimpleQueue, index: int, future: Future) -> None:
+    finished.put((index, future))
 
 
 def _knock(address: str) -> None:

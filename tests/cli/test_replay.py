@@ -1,3 +1,4 @@
+import json
 import math
 import shutil
 from pathlib import Path
@@ -97,3 +98,11 @@ def test_a_stored_replay_opens_and_a_later_version_is_refused(tmp_path):
     (later / "replay.json").write_text('{"version": 2}')
     with pytest.raises(CrossnavError, match="upgrade crossnav"):
         read_replay(later)
+
+
+def test_the_summary_is_read_as_it_was_written(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "replay")
+    faults = {"No tf from 'Laser-1' to base link.": 2, "no tf from 'laser_1' to base link.": 1}
+    written = json.loads((folder / "replay.json").read_text()) | {"faults": faults}
+    (folder / "replay.json").write_text(json.dumps(written))
+    assert read_replay(folder)[0] == written

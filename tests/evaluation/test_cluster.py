@@ -57,6 +57,18 @@ class DiesOnce:
         return self.teacher.predict(observation)
 
 
+class Faulty:
+    def reset(self, seed):
+        self.seed = seed
+
+    def predict(self, observation):
+        if self.seed == 1:
+            os._exit(3)
+        while self.seed == 2:
+            pass
+        return 1
+
+
 def node_of(_):
     import time
 
@@ -84,6 +96,12 @@ def on_the_cluster():
         with open_workers(address) as workers:
             spread = crossnav.evaluate(policies, scene="posts", episodes=61, dropout=0.1, workers=workers)
             assert len(set(workers.map(node_of, range(20)))) == workers.count == 2
+            faulty = crossnav.evaluate(Faulty, episodes=3, workers=workers, policy_timeout=5)
+            assert [one.message for _, one in faulty.find().episodes()] == [
+                "",
+                "its process exited with status 3",
+                "it hung",
+            ]
             with pytest.raises(ZeroDivisionError):
                 list(workers.map(lambda job: 1 / job, [1, 0]))
         main(["evaluate", "mine.py:wander", "--episodes", "4", "--ray", address, "--out", "spread"])

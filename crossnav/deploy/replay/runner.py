@@ -20,7 +20,7 @@ from crossnav.deploy.replay.playback import GOAL_DISTANCE, Playback
 from crossnav.deploy.ros.messages import STOP
 from crossnav.envs.drawing import Gif
 from crossnav.errors import CrossnavError
-from crossnav.files import read_mapping
+from crossnav.files import read_stored
 from crossnav.outputs import write_new
 from crossnav.perception.sectors import directions
 
@@ -54,9 +54,7 @@ def replay(navigator: Navigator, playback: Playback, out: Path, about: dict[str,
 
 def read_replay(folder: str | os.PathLike) -> tuple[dict[str, Any], np.ndarray]:
     """A replay's summary, and its commands as records with the fields of COLUMNS."""
-    summary = read_mapping(Path(folder) / SUMMARY)
-    if summary.get("version") != FORMAT_VERSION:
-        raise CrossnavError(f"{folder} is not a replay of version {FORMAT_VERSION}; upgrade crossnav.")
+    summary = read_stored(Path(folder) / SUMMARY, FORMAT_VERSION, "replay")
     fields = [(name, {"status": "U8", "intervened": int}.get(name, float)) for name in COLUMNS]
     return summary, np.loadtxt(Path(folder) / COMMANDS, fields, delimiter=",", skiprows=1, ndmin=1)
 

@@ -1,0 +1,1 @@
+"""Keeping an evaluation through an interruption, a crash or a hang."""
