@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 
-from crossnav.deploy.state import BLOCKED, BRAKING, DRIVING, INVALID, NavigatorState
+from crossnav.deploy.state import BAD_OUTPUT, BLOCKED, BRAKING, DRIVING, NavigatorState
 from crossnav.kernels.geometry import clip
 from crossnav.kernels.jit import inline, kernel
+from crossnav.perception.memory import turning_circle
 from crossnav.perception.odometry import coast, pose_in, set_stamped
 from crossnav.robot.motion import Twist, pose_at
 from crossnav.robot.primitives import COUNT, STOP, nearest_primitive, normalized_primitive, scale
 from crossnav.routing.explorer import Explorer, ObstacleMap
 from crossnav.routing.routes import LOOKAHEAD
-from crossnav.safety.shield import ALLOWED, note_command, screen
+from crossnav.safety.shield import best_safe_primitive, note_command, safe_share
 
 INDEX, SCORES, TWIST = range(3)
 """What a policy's output holds: one primitive, a score for each, or a normalized twist."""
@@ -21,6 +22,9 @@ _IDLE_TIME = 1.0
 _WALLED_TIME = 2.0
 _RETRY_TIME = 10.0
 _PAUSE = 1.0
+_WARY_TIME = 3.0
+_HEMMED_IN, _LOOKING_RATE = 0.1, 1.5
+"""Unknown space this near the turning circle is worth a look, at up to this many radians a second."""
 _HEADWAY = (0.15, 0.6)
 """Commands that add up to fewer metres and radians than these get the body nowhere."""
 
@@ -79,6 +83,27 @@ def _is_dithering(state: NavigatorState, command: Twist, now: float) -> bool:
     return now < state.paused_until
 
 
+@inline
+def _look_round(state: NavigatorState, now: float) -> float:
+    """The yaw rate with which a body that is stuck beside unknown space turns to see it; otherwise 0.
+
+    Policies take unknown space for a wall, and do not know that turning can remove it.
+    """
+    body, here = state.body, state.track.now
+    if state.sectors.nearest_unknown > turning_circle(body) + _HEMMED_IN:
+        state.looking_until = -math.inf
+    elif (
+        now >= state.looking_until
+        and math.hypot(here.x - state.looked_at.x, here.y - state.looked_at.y) > _HEADWAY[0]
+    ):
+        patience = _IDLE_TIME + _HEADWAY[1] / body.max_yaw_rate + body.max_yaw_rate / body.max_yaw_accel
+        if now - state.idle_since >= _IDLE_TIME / 2 or now - state.intent.time > patience:
+            set_stamped(state.looked_at, now, pose_in(here))
+            state.looking_turn = math.copysign(min(body.max_yaw_rate, _LOOKING_RATE), state.goal_bearing)
+            state.looking_until = now + 2 * math.pi / abs(state.looking_turn)
+    return state.looking_turn if now < state.looking_until else 0.0
+
+
 @kernel
 def decide(
     states: np.ndarray, explorer: Explorer, output: np.ndarray, form: int
@@ -93,20 +118,30 @@ def decide(
     is_number = math.isfinite(
         output[0] + output[1] + output[2] if form == TWIST else output[primitive * form]
     )
-    command, verdict = _short_of_goal(state, scale(body, wanted)) if is_number else stop, ALLOWED
+    command, share = _short_of_goal(state, scale(body, wanted)) if is_number else stop, 1.0
+    if state.shielded:
+        twist = Twist(last[0], last[1], last[2])
+        turn = Twist(0.0, 0.0, _look_round(state, now))
+        if turn.yaw_rate and safe_share(state.shield, body, twist, turn, 0.0):
+            command, primitive = turn, nearest_primitive(body, 0.0, 0.0, turn.yaw_rate)
+        else:
+            state.looking_until = -math.inf
+        share = safe_share(state.shield, body, twist, command, 0.0)
+        if share > 0:
+            command = Twist(command.vx * share, command.vy * share, command.yaw_rate * share)
+        else:
+            primitive = best_safe_primitive(
+                state.shield, body, twist, command, output[: COUNT if form == SCORES else 0]
+            )
+            command, state.wary_until = scale(body, normalized_primitive(primitive)), now + _WARY_TIME
     if form == TWIST:
         primitive = nearest_primitive(body, command.vx, command.vy, command.yaw_rate)
-    if state.shielded:
-        scores = output[: COUNT if form == SCORES else 0]
-        verdict = screen(state.shield, body, Twist(last[0], last[1], last[2]), command, scores)
-        if verdict != ALLOWED:
-            primitive, command = verdict, scale(body, normalized_primitive(verdict))
     is_stop = command.vx == 0 and command.vy == 0 and command.yaw_rate == 0
     state.idle_since = min(state.idle_since, now) if is_stop else math.inf
     status = BRAKING if is_stop else DRIVING
     is_stuck = _is_walled_in(state, explorer.obstacle_map[0], now) | _is_dithering(state, command, now)
     if is_stuck or now - state.idle_since >= _IDLE_TIME or not is_number:
-        command, primitive, status = stop, STOP, BLOCKED if is_number else INVALID
+        command, primitive, status = stop, STOP, BLOCKED if is_number else BAD_OUTPUT
     state.previous = primitive
     note_command(state.shield, command)
-    return (command.vx + 0.0, command.vy + 0.0, command.yaw_rate + 0.0), status, verdict != ALLOWED
+    return (command.vx + 0.0, command.vy + 0.0, command.yaw_rate + 0.0), status, share < 1

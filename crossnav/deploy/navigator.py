@@ -1,24 +1,28 @@
 """What runs on the robot: a scan, a goal and a twist in, and a safe twist out."""
 
+import logging
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crossnav.deploy.commands import INDEX, SCORES, TWIST, decide
 from crossnav.deploy.observations import perceive, take_cloud, take_scan
-from crossnav.deploy.state import DRIVING, MAX_PATH_POINTS, STATUSES, NavigatorState
+from crossnav.deploy.state import BLOCKED, DRIVING, MAX_PATH_POINTS, OUTCOMES, NavigatorState
 from crossnav.envs.episodes import GOAL_TOLERANCE
 from crossnav.envs.spaces import checked_actions
 from crossnav.errors import CrossnavError, require_number
 from crossnav.kernels.jit import Precompiled
+from crossnav.perception.lidar.local_map import forget_lidar
 from crossnav.perception.observation import Observation, ObservationArrays
 from crossnav.perception.points import SECTORS
 from crossnav.perception.scans import Cloud, Scan, as_numbers
 from crossnav.policies.loading import action_mode_of, load_policy
 from crossnav.policies.shielded import Shielded
 from crossnav.policies.student import Student
+from crossnav.robot.body import FIELDS
 from crossnav.robot.descriptor import Descriptor, DescriptorSource
 from crossnav.routing.explorer import Explorer
 from crossnav.routing.routes import SPACING, respace
@@ -29,24 +33,58 @@ _MOUNTING = ("sensor_x", "sensor_y", "sensor_height", "sensor_roll", "sensor_pit
 _REPLANNING_LEISURE = 0.75
 """Spreading a new route over this many seconds keeps the steps short at slow control rates too."""
 _SCAN_TYPES = Scan, Cloud
+_SETTINGS = ("descriptor", "policy", "shield", "delay", "goal_tolerance", "scan_timeout", "speed_limit")
 _NO_POSE = (math.nan,) * 3
+_FARTHEST_PATH = 1e6
+_log = logging.getLogger(__name__)
 
 
-class Command(NamedTuple):
-    """What to send to the base.
-
-    Attributes:
-        twist: (vx, vy, yaw_rate) in m/s and rad/s. It is zero unless the status is "driving".
-        status: "driving", "braking", "arrived", "blocked", "stale" or "invalid".
-        intervened: Whether the shield replaced the policy's choice.
-    """
-
+class _Decision(NamedTuple):
     twist: tuple[float, float, float]
     status: str
     intervened: bool = False
 
 
-_STOPS = [Command((0.0, 0.0, 0.0), status) for status in STATUSES]
+class Command(_Decision):
+    """What to send to the base.
+
+    Attributes:
+        twist: (vx, vy, yaw_rate) in m/s and rad/s. It is zero unless the status is "driving".
+        status: "driving", "braking", "arrived", "blocked", "stale" or "invalid".
+        intervened: Whether the shield slowed or replaced the policy's choice.
+        reason: For "stale" and "invalid", the cause and its remedy.
+    """
+
+    reason = ""
+
+
+def _stop(status: str, reason: str) -> Command:
+    command = Command((0.0, 0.0, 0.0), status)
+    command.reason = reason
+    return command
+
+
+_STOPS = [_stop(*outcome) for outcome in OUTCOMES]
+_UNPLACED = _stop(
+    "invalid",
+    "the lidar's pose on the body is only assumed; give the scan a sensor_pose, or state sensor_yaw and the "
+    "other sensor_ fields in the descriptor.",
+)
+
+
+@dataclass
+class _Latest:
+    """The last scan and whether it could be placed, and the policy's own state."""
+
+    scan: Scan | Cloud | None = None
+    stamp: float = math.nan
+    is_placed: bool = True
+    policy_state: Any = None
+    is_start: bool = True
+
+
+class SettingError(CrossnavError, AttributeError):
+    """An assignment that would have no effect."""
 
 
 class Navigator:
@@ -54,7 +92,8 @@ class Navigator:
 
     Args:
         descriptor: A preset, a file, a dict or a Descriptor.
-        policy: Anything that `load_policy` takes.
+        policy: Anything that `load_policy` takes. Default: the student, or the teacher for a body that the
+            student was not trained for.
         shield: Send a command only if the body can still brake to rest after it.
         delay: The longest that a command may take to reach the base, in seconds.
         goal_tolerance: Within this many metres of the goal, the robot has arrived.
@@ -64,17 +103,15 @@ class Navigator:
     def __init__(
         self,
         descriptor: DescriptorSource,
-        policy: Any = "student",
+        policy: Any = None,
         *,
         shield: bool = True,
         delay: float = DEFAULT_DELAY,
         goal_tolerance: float = GOAL_TOLERANCE,
         scan_timeout: float = 0.25,
     ) -> None:
-        self.descriptor = Descriptor.load(descriptor)
-        self.policy: Any = load_policy(policy.policy if isinstance(policy, Shielded) else policy)
-        if hasattr(self.policy, "check_body"):
-            self.policy.check_body(descriptor)
+        self._descriptor = Descriptor.load(descriptor)
+        self._policy = _fitting_policy(policy.policy if isinstance(policy, Shielded) else policy, descriptor)
         self._mode = action_mode_of(self.policy)
         self._mounting = tuple(float(getattr(self.descriptor, name)) for name in _MOUNTING)
         self._states, self._explorer = NavigatorState.array(), Explorer.new(_REPLANNING_LEISURE)
@@ -83,12 +120,29 @@ class Navigator:
         state["shield"]["delay"] = require_number("delay", delay, 0, MAX_DELAY)
         state["goal_tolerance"] = require_number("goal_tolerance", goal_tolerance, 0.01, 100)
         state["scan_timeout"] = require_number("scan_timeout", scan_timeout, 0.01, 10)
+        if corners := self.descriptor.footprint:
+            for footprint in (state["local"]["footprint"], state["shield"]["hazards"]["footprint"]):
+                footprint["count"] = count = len(corners)
+                footprint["x"][:count], footprint["y"][:count] = np.transpose(corners)
         self._observed = ObservationArrays.zeros()
         self._observed.bodies[0] = state["body"]
         self._is_student = isinstance(self.policy, Student)
         self._form = TWIST if self._mode == "twist" else SCORES if self._is_student else INDEX
         self._output = np.zeros(3, np.float32)
         self._warm_up()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and (name in _SETTINGS or name in FIELDS):
+            raise SettingError(f"{name} cannot be changed on a Navigator; make a new one with that setting.")
+        super().__setattr__(name, value)
+
+    @property
+    def descriptor(self) -> Descriptor:
+        return self._descriptor
+
+    @property
+    def policy(self) -> Any:
+        return self._policy
 
     @property
     def observation(self) -> Observation:
@@ -98,12 +152,10 @@ class Navigator:
     def reset(self) -> None:
         """Forget the scans, the route and the path, as after the robot has been carried elsewhere."""
         state = self._state
-        state["begun"] = state["has_scan"] = state["scan_fresh"] = False
-        state["cloud"]["lowest"] = state["cloud"]["highest"] = state["previous"] = 0
+        state["begun"] = state["has_scan"] = state["scan_fresh"] = state["previous"] = 0
+        forget_lidar(state["local"])
         self._observed.ranges[:] = self._observed.goals[:] = self._observed.twists[:] = 0
-        self._last_scan: Scan | Cloud | None = None
-        self._last_stamp = math.nan
-        self._policy_state, self._is_start, self._observed.previous[0] = None, True, 0
+        self._last, self._observed.previous[0] = _Latest(), 0
         self.follow(None)
         if hasattr(self.policy, "reset"):
             self.policy.reset()
@@ -149,30 +201,35 @@ class Navigator:
         status = _perceive(
             self._states, self._observed, self._explorer, goal, twist, odometry, pose is not None, now
         )
+        if not self._last.is_placed:
+            return _UNPLACED
         if status != DRIVING:
             return _STOPS[status]
-        output = self.policy.decide(self._observed) if self._is_student else self._ask_policy()
+        output = self._policy.decide(self._observed) if self._is_student else self._ask_policy()
         command, status, intervened = _decide(self._states, self._explorer, output, self._form)
-        return Command(command, STATUSES[status], intervened)
+        return Command(command, OUTCOMES[status][0], intervened) if status <= BLOCKED else _STOPS[status]
 
     def _take(self, scan: Scan | Cloud, now: float) -> None:
         if not isinstance(scan, _SCAN_TYPES):
             raise CrossnavError(f"scan is a {type(scan).__name__}; give a Scan, a Cloud or None.")
-        if scan is self._last_scan and scan.stamp == self._last_stamp:
+        last = self._last
+        if scan is last.scan and scan.stamp is last.stamp:
             return
-        self._last_scan, self._last_stamp = scan, scan.stamp
-        if isinstance(scan, Scan):
-            fields = scan.angle_min, scan.angle_increment, scan.range_min, scan.range_max, scan.stamp
-            _take_scan(self._states, scan.ranges, fields, scan.sensor_pose or self._mounting, now)
+        numbers = scan.check()
+        last.scan, last.stamp, was_placed = scan, scan.stamp, last.is_placed
+        last.is_placed = scan.sensor_pose is not None or not self._descriptor.lidar_pose_assumed
+        if not last.is_placed:
+            if was_placed:
+                _log.warning("Standing still: %s", _UNPLACED.reason)
+        elif isinstance(scan, Scan):
+            _take_scan(self._states, scan.ranges, numbers, scan.sensor_pose or self._mounting, now)
         else:
-            tilt_and_stamp = scan.roll, scan.pitch, scan.stamp
-            _take_cloud(self._states, scan.points, tilt_and_stamp, scan.sensor_pose or self._mounting, now)
+            _take_cloud(self._states, scan.points, numbers, scan.sensor_pose or self._mounting, now)
 
     def _ask_policy(self) -> np.ndarray:
-        action, self._policy_state = self.policy.predict(
-            self.observation, self._policy_state, np.array([self._is_start]), True
-        )
-        self._is_start = False
+        last, starts = self._last, np.array([self._last.is_start])
+        action, last.policy_state = self._policy.predict(self.observation, last.policy_state, starts, True)
+        last.is_start = False
         self._output[:] = checked_actions(action, self._mode, 1)[0]
         return self._output
 
@@ -180,24 +237,37 @@ class Navigator:
         """Run every kernel and the policy once, in an open room."""
         self.reset()
         self.follow([(1, 0)])
-        reach, goal, rest = self.descriptor.max_range, (1000.0, 0.0), (0.0, 0.0, 0.0)
-        _take_cloud(self._states, np.zeros((1, 3), np.float32), rest, self._mounting, 0.0)
+        goal, rest = (1000.0, 0.0), (0.0, 0.0, 0.0)
+        _take_cloud(self._states, np.zeros((1, 3), np.float32), (0.0, 0.0, -1.0), self._mounting, 0.0)
         level = (0.0, 0.0, self.descriptor.height / 2, 0.0, 0.0, 0.0)
-        ranges = np.full(SECTORS, reach)
+        ranges = np.full(SECTORS, math.inf)
         self.step(Scan(ranges, -math.pi, 2 * math.pi / SECTORS, stamp=0, sensor_pose=level), goal, rest, 0)
         self.reset()
 
 
+def _fitting_policy(source: Any, descriptor: DescriptorSource) -> Any:
+    policy = load_policy("student" if source is None else source)
+    try:
+        if hasattr(policy, "check_body"):
+            policy.check_body(descriptor)
+    except CrossnavError as error:
+        if source is not None:
+            raise
+        _log.warning("Driving with the teacher, since the student does not cover this body: %s", error)
+        return load_policy("teacher")
+    return policy
+
+
 def _checked_path(path: Any) -> np.ndarray:
     try:
-        points = np.array(path, np.float32)
-    except (TypeError, ValueError):
+        points = np.array(path, float)
+    except (TypeError, ValueError, OverflowError):
         points = np.array(math.nan)
     if points.size == 0:
         return points.reshape(0, 2)
-    if points.ndim != 2 or points.shape[1] < 2 or not np.isfinite(points).all():
+    if points.ndim != 2 or points.shape[1] < 2 or not (abs(points[:, :2]) < _FARTHEST_PATH).all():
         raise CrossnavError("path is not rows of finite x and y; give (n, 2) points, or None.")
-    points = np.ascontiguousarray(points[:, :2])
+    points = np.ascontiguousarray(points[:, :2], np.float32)
     longest = (MAX_PATH_POINTS - 2) * SPACING
     if np.hypot(*np.diff(points, axis=0).T).sum() > longest:
         raise CrossnavError(f"path is over {longest:.0f} m long; give it a part at a time.")

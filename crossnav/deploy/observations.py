@@ -4,43 +4,43 @@ import math
 
 import numpy as np
 
-from crossnav.deploy.state import ARRIVED, DRIVING, INVALID, STALE, NavigatorState
+from crossnav.deploy.state import ARRIVED, BAD_NUMBER, BAD_SCAN, DRIVING, STALE, NavigatorState
 from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
-from crossnav.perception.binning import bin_returns
-from crossnav.perception.clouds import read_cloud
-from crossnav.perception.memory import reset_memory, update_memory
+from crossnav.perception.lidar.clouds import read_cloud
+from crossnav.perception.lidar.local_map import add_scan, begin_map, doubt_position, window_reach
+from crossnav.perception.lidar.returns import Mounting, ScanFields, read_scan
+from crossnav.perception.lidar.sector_ranges import begin_sectors, read_sectors
 from crossnav.perception.observation import FARTHEST_GOAL, ObservationArrays
-from crossnav.perception.odometry import begin_track, pose_in, pose_then, relative, set_stamped, update_pose
-from crossnav.perception.returns import Beams, Mounting, read_scan
+from crossnav.perception.odometry import (
+    begin_track,
+    pose_in,
+    set_stamped,
+    skip_time,
+    update_pose,
+)
+from crossnav.perception.points import SECTORS
+from crossnav.perception.sectors import directions
 from crossnav.robot.motion import Pose, Twist, from_local, pose_at, to_local
 from crossnav.robot.primitives import STOP
 from crossnav.routing.explorer import Explorer, explore
 from crossnav.routing.routes import LOOKAHEAD, begin_route, follow
-from crossnav.safety.shield import clear_shield, look, note_command, note_time
+from crossnav.safety.shield import clear_shield, look, needed_sight, note_command, note_time
 
 _FIRST_PERIOD = 0.1
 _LONGEST_PERIOD = 1.0
 """After a longer silence, the twist no longer tells where the body went."""
 _CLOCK_JITTER = 0.05
 _PERIOD_DECAY = 0.9
-_FASTEST = 100.0
+_FASTEST, _FARTHEST_SENSOR, _FARTHEST_POSE = 100.0, 1e7, 1e12
+_DIRECTIONS = directions(SECTORS)
 
 
 @inline
-def _restart(state: NavigatorState, explorer: Explorer, now: float, twist: Twist) -> None:
-    if state.begun and not state.path_is_new:
-        _move_path(state, relative(pose_in(state.track.now), pose_at(0, 0, 0)))
-    begin_track(state.track, now, twist)
-    reset_memory(state.body, pose_at(0, 0, 0), state.directions, state.outline)
-    clear_shield(state.shield)
-    set_stamped(state.looked, now, pose_at(0, 0, 0))
+def _restart_timers(state: NavigatorState, now: float) -> None:
     set_stamped(state.intent, now, pose_at(0, 0, 0))
-    state.begun, state.walled, explorer.obstacle_map[0].begun = True, False, False
-    state.shield.period, state.previous = _FIRST_PERIOD, STOP
+    state.previous, state.walled = STOP, False
     state.walled_since = state.idle_since = math.inf
-    state.paused_until = -math.inf
-    state.has_scan &= state.scan_fresh
 
 
 @inline
@@ -52,96 +52,133 @@ def _move_path(state: NavigatorState, pose: Pose) -> None:
 
 
 @inline
-def _is_finite(values: tuple[float, ...]) -> bool:
+def _is_within(values: tuple[float, ...], limit: float) -> bool:
+    """False for NaN too."""
     total = 0.0
     for value in values:
-        total += value
-    return math.isfinite(total)
+        total += abs(value)
+    return total < limit
 
 
 @inline
 def _admit(state: NavigatorState, stamp: float, now: float) -> bool:
-    """Whether to read a scan. One older than the last is passed over, unless the clock went back."""
-    if state.has_scan and stamp < state.scan_pose.time <= now + state.scan_timeout:
-        return False
-    if not state.has_scan or stamp != state.scan_pose.time:
-        state.scan_fresh, state.scan_arrival = True, now
-    state.has_scan, state.scan_pose.time = True, stamp
+    """Whether to read a scan. One no newer than the last is passed over, unless the clock went back."""
+    if state.has_scan and stamp <= state.scan_stamp <= now + state.scan_timeout:
+        if stamp < state.scan_stamp or state.scan_valid:
+            return False
+    else:
+        state.scan_arrival = now
+    state.has_scan, state.scan_fresh, state.scan_stamp = True, True, stamp
     return True
 
 
 @kernel
 def take_scan(
-    states: np.ndarray, ranges: np.ndarray, fields: tuple[float, ...], pose: tuple[float, ...], now: float
+    states: np.ndarray, ranges: np.ndarray, numbers: tuple[float, ...], pose: tuple[float, ...], now: float
 ) -> None:
-    """`fields` are a Beams and the stamp. `pose` is a Mounting."""
-    state, beams = states[0], Beams(*fields[:4])
-    mounting = Mounting(*pose)
-    if _admit(state, fields[4], now):
-        is_sound = _is_finite(fields[:3]) and _is_finite(mounting) and beams.range_max > beams.range_min
-        has_fan = len(ranges) == 1 or (len(ranges) > 1 and beams.angle_increment != 0)
-        state.scan_valid = (
-            is_sound and has_fan and read_scan(state.body, mounting, beams, ranges, state.returns)
+    """`numbers` are the ScanFields and the stamp. `pose` is a Mounting."""
+    state, fields = states[0], ScanFields(*numbers[:5])
+    if _admit(state, numbers[5], now):
+        is_sound = _is_within(numbers[:3] + numbers[4:5] + pose, _FARTHEST_SENSOR) and fields.range_max > max(
+            fields.range_min, 0
         )
+        state.scan_valid = is_sound and (
+            len(ranges) == 1 or (len(ranges) > 1 and fields.angle_increment != 0)
+        )
+        if state.scan_valid:
+            read_scan(state.body, Mounting(*pose), fields, ranges, state.local.returns)
 
 
 @kernel
 def take_cloud(
-    states: np.ndarray, points: np.ndarray, fields: tuple[float, ...], pose: tuple[float, ...], now: float
+    states: np.ndarray, points: np.ndarray, numbers: tuple[float, ...], pose: tuple[float, ...], now: float
 ) -> None:
-    """`fields` are the base's roll and pitch, and the stamp."""
-    state = states[0]
-    frame = Mounting(*pose)
-    if _admit(state, fields[2], now):
-        is_sound = _is_finite(fields[:2]) and _is_finite(frame)
-        state.scan_valid = is_sound and read_cloud(
-            state.body, frame, (fields[0], fields[1]), points, state.cloud, state.returns
-        )
+    """`numbers` are the base's roll and pitch, and the stamp."""
+    state, local = states[0], states[0].local
+    if _admit(state, numbers[2], now):
+        state.scan_valid = _is_within(numbers[:2] + pose, _FARTHEST_SENSOR)
+        if state.scan_valid:
+            read_cloud(
+                state.body,
+                local.footprint,
+                Mounting(*pose),
+                (numbers[0], numbers[1]),
+                points,
+                local.cloud,
+                local.returns,
+            )
+
+
+@kernel
+def _begin(state: NavigatorState, now: float, twist: Twist) -> None:
+    begin_track(state.track, now, twist)
+    begin_map(
+        state.local,
+        state.body,
+        needed_sight(state.body, Twist(0.0, 0.0, 0.0), state.shield.delay + _FIRST_PERIOD),
+    )
+    begin_sectors(state.sectors, state.body)
+    clear_shield(state.shield)
+    state.looked_at.x = math.inf
+    state.shield.period = _FIRST_PERIOD
 
 
 @inline
-def _keep_time(state: NavigatorState, explorer: Explorer, now: float, twist: Twist, given: Pose) -> float:
-    """Start afresh after a jump in time that loses the pose. Returns a `now` that never goes back."""
+def _advance(state: NavigatorState, explorer: Explorer, now: float, twist: Twist, given: Pose) -> Pose:
+    """Move on to `now`. A jump of the clock loses no surface, and free space only if it loses the pose."""
     track, elapsed = state.track, now - state.track.now.time
-    has_poses = math.isfinite(given.x) and math.isfinite(track.given.x)
-    speeds = abs(twist.vx) + abs(twist.vy) + abs(twist.yaw_rate)
-    is_lost = speeds + abs(track.twist[0]) + abs(track.twist[1]) + abs(track.twist[2]) > 0 and not has_poses
-    if not state.begun or elapsed < -_CLOCK_JITTER or (elapsed > _LONGEST_PERIOD and is_lost):
-        _restart(state, explorer, now, twist)
-        elapsed = 0.0
-    state.elapsed = max(elapsed, 0.0)
-    note_time(state.shield, state.elapsed)
-    if 0 < elapsed <= _LONGEST_PERIOD:
+    has_jumped = state.begun and not -_CLOCK_JITTER <= elapsed <= _LONGEST_PERIOD
+    was_still = abs(track.twist[0]) + abs(track.twist[1]) + abs(track.twist[2]) == 0 and twist == (
+        0.0,
+        0.0,
+        0.0,
+    )
+    if has_jumped or not state.begun:
+        _restart_timers(state, now)
+        state.paused_until = state.wary_until = state.looking_until = -math.inf
+        state.has_scan &= state.scan_fresh
+    if not state.begun:
+        _begin(state, now, twist)
+    elif has_jumped:
+        skip_time(track, now, state.shield.period)
+    elif elapsed > 0:
         state.shield.period = max(elapsed, _PERIOD_DECAY * state.shield.period)
-    return max(now, track.now.time)
+    now = max(now, track.now.time)
+    state.elapsed = now - track.now.time
+    note_time(state.shield, state.elapsed)
+    pose = update_pose(track, state.body, now, twist, given)
+    is_lost = has_jumped and not track.follows_odometry and not (was_still and elapsed > 0)
+    if is_lost:
+        doubt_position(state.local, pose)
+    if is_lost or not state.begun:
+        state.begun, explorer.obstacle_map[0].begun = True, False
+    return pose
 
 
 @inline
 def _scan_status(state: NavigatorState, now: float) -> int:
-    age, timeout = now - state.scan_pose.time, state.scan_timeout + 1e-6
-    if state.has_scan and not (state.scan_valid and math.isfinite(age)):
-        return INVALID
+    """Take in a new scan if it is current."""
+    age, timeout = now - state.scan_stamp, state.scan_timeout + 1e-6
     # A spinning lidar stamps a scan when it begins, so one is already a period old when it arrives.
-    is_current = now - state.scan_arrival <= timeout and -timeout <= age <= 2 * timeout
-    return DRIVING if state.has_scan and is_current else STALE
+    is_current = state.has_scan and now - state.scan_arrival <= timeout and -timeout <= age <= 2 * timeout
+    if is_current and state.scan_fresh and state.scan_valid:
+        state.scan_valid, state.scan_fresh = (
+            add_scan(state.local, state.body, state.track, state.scan_stamp),
+            False,
+        )
+    if state.has_scan and not (state.scan_valid and math.isfinite(age)):
+        return BAD_SCAN
+    return DRIVING if is_current else STALE
 
 
 @inline
-def _sense(state: NavigatorState, pose: Pose, twist: Twist, ranges: np.ndarray) -> None:
-    body = state.body
-    if state.scan_fresh:
-        set_stamped(state.scan_pose, state.scan_pose.time, pose_then(state.track, state.scan_pose.time))
-    since = relative(pose_in(state.scan_pose), pose)
-    bin_returns(
-        body, state.returns, since, state.directions, state.bins, state.lidar, state.seen, state.heights
-    )
-    update_memory(body, state.lidar, pose, state.directions, state.seen, state.heights, state.outline, ranges)
+def _sense(state: NavigatorState, pose: Pose, twist: Twist, now: float, ranges: np.ndarray) -> None:
+    body, shield, sectors = state.body, state.shield, state.sectors
+    read_sectors(state.local, body, pose, now < state.wary_until, sectors, shield.hazards.intruders, ranges)
     if state.shielded:
-        state.shield.sight = state.returns.reach
-        motion = relative(pose_in(state.looked), pose)
-        look(state.shield, body, state.lidar, ranges, twist, motion, (0.0, 0.0), state.scan_fresh)
-        set_stamped(state.looked, 0.0, pose)
-    state.scan_fresh = False
+        shield.sight = min(window_reach(state.local), body.max_range)
+        # The local map has all the memory that the shield needs.
+        look(shield, body, sectors.certain, twist, pose_at(0, 0, 0), (0.0, 0.0), False)
 
 
 @inline
@@ -169,7 +206,7 @@ def _guide(
     state.goal_distance = math.hypot(goal[0], goal[1])
     share = min(FARTHEST_GOAL / max(state.goal_distance, 1.0), 1.0)
     goal = goal[0] * share, goal[1] * share
-    x, y = explore(explorer, state.body, pose, goal, state.directions, state.seen, observed.ranges[0], now)
+    x, y = explore(explorer, state.body, pose, goal, _DIRECTIONS, state.sectors.seen, observed.ranges[0], now)
     progress = state.progress
     if progress.count:
         follow(state.path, progress, pose.x, pose.y)
@@ -177,6 +214,7 @@ def _guide(
             x, y = to_local(pose, progress.goal_x, progress.goal_y)
             state.goal_distance = progress.remaining
     observed.goals[0, 0], observed.goals[0, 1] = math.sqrt(x * x + y * y), math.atan2(y, x)
+    state.goal_bearing = observed.goals[0, 1]
 
 
 @kernel
@@ -192,24 +230,24 @@ def perceive(
 ) -> int:
     """Write the observation. Returns DRIVING if a policy is to decide, and otherwise why the body stops."""
     state, twist, given = states[0], Twist(*speeds), pose_at(*odometry)
-    status, observed.previous[0] = INVALID, state.previous
-    if math.isfinite(now) and abs(twist.vx) + abs(twist.vy) + abs(twist.yaw_rate) < _FASTEST:
-        now = _keep_time(state, explorer, now, twist, given)
-        pose = update_pose(state.track, state.body, now, twist, given)
+    status, observed.previous[0] = BAD_NUMBER, state.previous
+    if math.isfinite(now) and _is_within(speeds, _FASTEST):
+        is_placed = _is_within(odometry, _FARTHEST_POSE)
+        pose = _advance(state, explorer, now, twist, given if is_placed else pose_at(math.nan, 0, 0))
+        now = state.track.now.time
         observed.twists[0, 0], observed.twists[0, 1], observed.twists[0, 2] = twist
         if state.path_is_new:
             _join_path(state, pose)
         status = _scan_status(state, now)
         if status == DRIVING:
-            _sense(state, pose, twist, observed.ranges[0])
-            if _is_finite(goal) and (_is_finite(odometry) or not has_odometry):
+            pose = pose_in(state.track.now)
+            _sense(state, pose, twist, now, observed.ranges[0])
+            if _is_within(goal, math.inf) and (is_placed or not has_odometry):
                 _guide(observed, state, explorer, pose, goal, now)
                 status = ARRIVED if state.goal_distance <= state.goal_tolerance else DRIVING
             else:
-                status = INVALID
+                status = BAD_NUMBER
     if status != DRIVING and state.begun:
         note_command(state.shield, Twist(0.0, 0.0, 0.0))
-        state.previous, state.walled = STOP, False
-        state.idle_since = state.walled_since = math.inf
-        set_stamped(state.intent, state.track.now.time, pose_at(0, 0, 0))
+        _restart_timers(state, state.track.now.time)
     return status

@@ -56,7 +56,7 @@ def hide_unseen(rules: Rules, state: EnvState, body: Body, directions: np.ndarra
     for sector in range(len(seen)):
         x, y = seen[sector] * directions[0, sector], seen[sector] * directions[1, sector]
         off_wedge = abs(wrap(2 * math.pi * sector / len(seen) - math.pi - state.blocked_bearing))
-        if off_wedge < rules.blocked_sector / 2 or not in_view(state.sight, x, y, body.sensor_height):
+        if off_wedge < rules.blocked_sector / 2 or not in_view(state.sight, x, y):
             seen[sector] = BLIND
 
 

@@ -57,9 +57,8 @@ def observe(batch: Batch, first: int, end: int) -> None:
                 clean[sector] = seen[sector]
         else:
             hide_unseen(rules, state, body, batch.directions, seen)
-            # A planar view ignores heights, so any array serves for them.
             odometry, outline = pose_of(state.odometry), batch.outlines[index]
-            update_memory(body, state.sight, odometry, batch.directions, seen, seen, outline, clean)
+            update_memory(body, state.sight, odometry, batch.directions, seen, outline, clean)
         for sector in range(len(seen)):
             ranges[sector] = clean[sector]
         corrupt(rules, state, body, ranges)

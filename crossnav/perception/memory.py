@@ -1,19 +1,19 @@
-"""The scan memory: what the lidar sees now, filled in from memory where it is blind.
+"""The simulator's scan memory: its ideal sectors, filled in from earlier ones where the lidar is blind.
 
 The memory is the outline of the space known to be free, with one vertex per sector, in the odometry
-frame. Vertices keep their coordinates until they are seen again, so moving does not blur them.
+frame. Vertices keep their coordinates until they are seen again, so moving does not blur them. Real beams
+fail in ways that ideal sectors cannot, and go through `perception.lidar`.
 """
 
 import math
 
 import numpy as np
 
-from crossnav.kernels.geometry import FAR
+from crossnav.kernels.geometry import FAR, rotate
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.perception.outline import (
     BLIND,
-    UNSURE,
     allow_for_blur,
     keep_corner,
     move_vertex,
@@ -31,44 +31,27 @@ _STILL = 0.002
 
 
 class LidarView(Record):
-    """What the lidar can see. `rotation` turns its frame, with x in the middle of its view, into the body's.
+    """What a level lidar covers: its place on the body, the middle of its view, and how far that spreads."""
 
-    The slopes are the tangents of its least and greatest elevation. For a `tilted` plane they are measured
-    from the plane to a point, towards the lidar's level: a beam that has risen over a box no longer sees it.
-    """
-
-    position, rotation = np.zeros(3), np.zeros((3, 3))
-    cos_half_fov = range_min = min_slope = max_slope = 0.0
-    tilted = False
+    x = y = cos = sin = cos_half_fov = 0.0
 
 
 @kernel
 def set_planar_view(body: Body, view: LidarView) -> None:
-    """The view of a level lidar that meets every obstacle in its field of view."""
-    view.position[0], view.position[1], view.position[2] = body.sensor_x, body.sensor_y, body.sensor_height
-    view.rotation[:] = 0
-    view.rotation[0, 0] = view.rotation[1, 1] = math.cos(body.sensor_yaw)
-    view.rotation[1, 0] = math.sin(body.sensor_yaw)
-    view.rotation[0, 1] = -view.rotation[1, 0]
-    view.rotation[2, 2] = 1
+    view.x, view.y, view.cos, view.sin = (
+        body.sensor_x,
+        body.sensor_y,
+        math.cos(body.sensor_yaw),
+        math.sin(body.sensor_yaw),
+    )
     view.cos_half_fov = math.cos(body.fov / 2) - 1e-6
-    view.range_min, view.min_slope, view.max_slope, view.tilted = 0, -FAR, FAR, False
 
 
 @inline
-def in_view(view: LidarView, x: float, y: float, z: float) -> bool:
+def in_view(view: LidarView, x: float, y: float) -> bool:
     """Whether the lidar covers a point in the body's frame."""
-    dx, dy, dz, axes = x - view.position[0], y - view.position[1], z - view.position[2], view.rotation
-    has_height = not math.isnan(z)
-    dz = dz if has_height else 0.0
-    ahead = axes[0, 0] * dx + axes[1, 0] * dy + axes[2, 0] * dz
-    left = axes[0, 1] * dx + axes[1, 1] * dy + axes[2, 1] * dz
-    up = axes[0, 2] * dx + axes[1, 2] * dy + axes[2, 2] * dz
-    distance = math.sqrt(ahead * ahead + left * left)
-    if view.tilted and (dz > 0) == (axes[2, 2] > 0):
-        up = -up
-    within_reach = distance >= view.range_min and view.min_slope * distance <= up <= view.max_slope * distance
-    return ahead >= view.cos_half_fov * distance and (within_reach or not has_height)
+    ahead, left = rotate(x - view.x, y - view.y, view.cos, -view.sin)
+    return ahead >= view.cos_half_fov * math.sqrt(ahead * ahead + left * left)
 
 
 @inline
@@ -81,7 +64,7 @@ def turning_circle(body: Body) -> float:
 def reset_memory(body: Body, pose: Pose, directions: np.ndarray, outline: np.ndarray) -> None:
     """Start a memory, (2, n) Vertex records, in which only the turning circle is free."""
     for sector in range(directions.shape[1]):
-        set_vertex(outline[0, sector], pose, directions, sector, turning_circle(body), math.nan, 0.0)
+        set_vertex(outline[0, sector], pose, directions, sector, turning_circle(body), 0.0)
         outline[0, sector].solid = outline[0, sector].recalled = True
 
 
@@ -95,10 +78,7 @@ def _recall_vertices(
         x, y = to_local(pose, vertex.x, vertex.y)
         vertex.position, vertex.distance = sector_position(x, y, count), math.sqrt(x * x + y * y)
         sector = sector_at(vertex.position, count)
-        is_hidden = seen[sector] == UNSURE and not math.isnan(vertex.z)
-        is_unseen = seen[sector] == BLIND or (
-            vertex.solid and (is_hidden or not in_view(view, x, y, vertex.z))
-        )
+        is_unseen = seen[sector] == BLIND or (vertex.solid and not in_view(view, x, y))
         if is_unseen and vertex.distance < ranges[sector]:
             ranges[sector], outline[1, sector] = vertex.distance, vertex
         if vertex.solid and not vertex.recalled and not is_unseen:
@@ -118,7 +98,6 @@ def update_memory(
     pose: Pose,
     directions: np.ndarray,
     seen: np.ndarray,
-    heights: np.ndarray,
     outline: np.ndarray,
     ranges: np.ndarray,
 ) -> None:
@@ -127,8 +106,7 @@ def update_memory(
     Args:
         pose: The body's pose by odometry.
         directions: `sectors.directions(n)`.
-        seen: (n,) the nearest return in each sector, `max_range` for none, UNSURE or BLIND.
-        heights: (n,) each return's height above the ground.
+        seen: (n,) the nearest return in each sector, `max_range` for none, or BLIND.
         outline: (2, n) Vertex records, begun by `reset_memory`; the second row is work space.
     """
     ranges[:] = FAR
@@ -140,17 +118,14 @@ def update_memory(
             keep_corner(pose, seen, outline, ranges, vertex)
     for sector in range(len(ranges)):
         distance: float = np.float64(seen[sector])
-        z: float = np.float64(heights[sector])
         if distance == BLIND:
-            distance, z = turning_circle(body) if ranges[sector] == FAR else math.inf, math.nan
-        elif distance == UNSURE:
-            distance = body.max_range
+            distance = turning_circle(body) if ranges[sector] == FAR else math.inf
         vertex, recalled = outline[0, sector], ranges[sector] < distance
         if recalled:
             outline[0, sector] = outline[1, sector]
         else:
             blur = 0.0 if seen[sector] == BLIND else distance * math.pi / len(ranges)
-            set_vertex(vertex, pose, directions, sector, distance, z, blur)
+            set_vertex(vertex, pose, directions, sector, distance, blur)
             vertex.solid = 0 <= seen[sector] < body.max_range
         vertex.recalled, ranges[sector] = recalled, min(ranges[sector], distance, body.max_range)
     allow_for_blur(body, directions, seen, outline, ranges)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crossnav.kernels.geometry import wrap
+from crossnav.kernels.geometry import rotate, wrap
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.robot.body import Body
@@ -14,7 +14,10 @@ _HISTORY = 128
 _SPACING = 0.008
 _SLOWEST_ODOMETRY = 0.2
 """A pose that repeats for less than this many seconds is only waiting for its next update."""
+_SLIP = 0.25
+"""The error of integrating two samples of a twist, as a share of their difference times the period."""
 _JUMP = 0.1
+_LONGEST_ABSENCE = 100.0
 _LARGEST_TURN = 1.0
 
 Triple = tuple[float, float, float]
@@ -24,12 +27,23 @@ class StampedPose(Record):
     time = x = y = yaw = 0.0
 
 
+class _Sample(Record):
+    """A pose of the past, with its rates of change along the odometry's axes."""
+
+    time = x = y = yaw = vx = vy = yaw_rate = 0.0
+
+
 class Track(Record):
-    """`given` is the base's last pose, at NaN if there is none, and `anchor` is where ours was then."""
+    """`given` is the base's last pose, at NaN if there is none, and `anchor` is where ours was then.
+
+    `slip` and `yaw_slip` say how wrong the twists may lately have been integrated. The last of the `history` is
+    the present.
+    """
 
     now = given = anchor = StampedPose()
-    history, count = StampedPose.array(_HISTORY), 0
-    twist = np.zeros(3)
+    history, count = _Sample.array(_HISTORY + 1), 0
+    twist, follows_odometry = np.zeros(3), False
+    slip = yaw_slip = 0.0
 
 
 @inline
@@ -58,6 +72,13 @@ def coast(pose: Pose, twist: Twist, duration: float) -> Pose:
 
 
 @inline
+def slip_between(last: np.ndarray, twist: Twist, duration: float) -> tuple[float, float]:
+    """How wrong `integrate` may be, in metres and in radians."""
+    share = _SLIP * duration
+    return share * math.hypot(twist.vx - last[0], twist.vy - last[1]), share * abs(twist.yaw_rate - last[2])
+
+
+@inline
 def integrate(pose: Pose, last: np.ndarray, twist: Twist, duration: float) -> Pose:
     """The pose after a time in which the twist went from `last` to `twist`, which then takes its place."""
     mean = Twist((twist.vx + last[0]) / 2, (twist.vy + last[1]) / 2, (twist.yaw_rate + last[2]) / 2)
@@ -74,8 +95,15 @@ def pose_after(pose: Triple, twist: Triple, duration: float) -> Triple:
 @inline
 def begin_track(track: Track, now: float, twist: Twist) -> None:
     set_stamped(track.now, now, pose_at(0, 0, 0))
-    track.count, track.given.x = 0, math.nan
+    track.count, track.given.x, track.slip, track.yaw_slip = 0, math.nan, 0, 0
     track.twist[0], track.twist[1], track.twist[2] = twist
+
+
+@inline
+def skip_time(track: Track, now: float, period: float) -> None:
+    """After a jump of the clock: take one period to have passed, or as much as the odometry shows."""
+    track.given.time = now - min(max(now - track.given.time, 1.0), _LONGEST_ABSENCE)
+    track.now.time, track.count = now - period, 0
 
 
 @inline
@@ -87,38 +115,78 @@ def _by_odometry(track: Track, body: Body, now: float, predicted: Pose, given: P
     speed = max(body.max_vx + body.max_vy, abs(speeds.vx) + abs(speeds.vy))
     is_near = math.hypot(x - predicted.x, y - predicted.y) < _JUMP + 1.5 * speed * elapsed
     turn = wrap(anchor.yaw + motion.yaw - predicted.yaw)
-    if is_near and abs(turn) < _JUMP + 1.5 * max(body.max_yaw_rate, abs(speeds.yaw_rate)) * elapsed:
-        return pose_at(x, y, predicted.yaw + turn)
-    return predicted
+    is_aligned = abs(turn) < _JUMP + 1.5 * max(body.max_yaw_rate, abs(speeds.yaw_rate)) * elapsed
+    track.follows_odometry = is_near and is_aligned
+    return pose_at(x, y, predicted.yaw + turn) if is_near and is_aligned else predicted
 
 
 @kernel
 def update_pose(track: Track, body: Body, now: float, twist: Twist, given: Pose) -> Pose:
     """Advance to `now`, and return the pose. `given` is the base's, at NaN if there is none."""
+    slip = slip_between(track.twist, twist, now - track.now.time)
     pose = integrate(pose_in(track.now), track.twist, twist, now - track.now.time)
     is_repeat = (given.x, given.y, given.yaw) == (track.given.x, track.given.y, track.given.yaw)
     if not (is_repeat and now - track.given.time < _SLOWEST_ODOMETRY):
         pose = _by_odometry(track, body, now, pose, given, twist)
         set_stamped(track.given, now, given)
         set_stamped(track.anchor, now, pose)
+    if not track.follows_odometry:
+        track.slip, track.yaw_slip = track.slip + slip[0], track.yaw_slip + slip[1]
     set_stamped(track.now, now, pose)
+    sample = track.history[_HISTORY]
+    sample.time, sample.x, sample.y, sample.yaw, sample.yaw_rate = (
+        now,
+        pose.x,
+        pose.y,
+        pose.yaw,
+        twist.yaw_rate,
+    )
+    sample.vx, sample.vy = rotate(twist.vx, twist.vy, pose.cos, pose.sin)
     if track.count == 0 or now - track.history[(track.count - 1) % _HISTORY].time >= _SPACING:
-        set_stamped(track.history[track.count % _HISTORY], now, pose)
+        track.history[track.count % _HISTORY] = sample
         track.count += 1
     return pose
 
 
 @kernel
+def correct_track(track: Track, x: float, y: float, change: Triple) -> None:
+    """Turn all poses about (x, y) and shift them. Half of the slip is left, for the time since the scan."""
+    moved = pose_at(x + change[0], y + change[1], change[2])
+    for sample in track.history:
+        sample.x, sample.y = from_local(moved, sample.x - x, sample.y - y)
+        sample.yaw += change[2]
+    for stamped in (track.now, track.anchor):
+        stamped.x, stamped.y = from_local(moved, stamped.x - x, stamped.y - y)
+        stamped.yaw += change[2]
+    track.slip, track.yaw_slip = track.slip / 2, track.yaw_slip / 2
+
+
+@inline
+def _spline(
+    start: float, end: float, first_rate: float, last_rate: float, share: float, span: float
+) -> float:
+    """Hermite's. A straight line would be off by centimetres while the body starts to turn."""
+    change = end - start
+    bow = (1 - share) * (first_rate * span - change) - share * (last_rate * span - change)
+    return start + share * change + share * (1 - share) * bow
+
+
+@kernel
 def pose_then(track: Track, time: float) -> Pose:
     """Where the body was at a recent time."""
-    later = track.now
+    later = track.history[_HISTORY]
     if time >= later.time:
-        return pose_in(later)
+        return pose_in(track.now)
     for index in range(track.count - 1, max(track.count - _HISTORY, 0) - 1, -1):
         earlier = track.history[index % _HISTORY]
         if earlier.time <= time:
-            share = (time - earlier.time) / (later.time - earlier.time)
-            x, y = earlier.x + share * (later.x - earlier.x), earlier.y + share * (later.y - earlier.y)
-            return pose_at(x, y, earlier.yaw + share * (later.yaw - earlier.yaw))
+            span = later.time - earlier.time
+            share = (time - earlier.time) / span
+            x = _spline(earlier.x, later.x, earlier.vx, later.vx, share, span)
+            y = _spline(earlier.y, later.y, earlier.vy, later.vy, share, span)
+            return pose_at(
+                x, y, _spline(earlier.yaw, later.yaw, earlier.yaw_rate, later.yaw_rate, share, span)
+            )
         later = earlier
-    return coast(pose_in(later), Twist(track.twist[0], track.twist[1], track.twist[2]), time - later.time)
+    twist = Twist(track.twist[0], track.twist[1], track.twist[2])
+    return coast(pose_at(later.x, later.y, later.yaw), twist, max(time - later.time, -1.0))

@@ -14,9 +14,7 @@ from crossnav.robot.motion import Pose, from_local, to_local
 
 BLIND = -1.0
 """The reading of a sector that the lidar does not cover."""
-UNSURE = -2.0
-"""The reading of a sector in a narrow gap in the view: what was seen there stays, and the rest is free."""
-_LEAST_CLEARANCE = 0.012
+LEAST_CLEARANCE = 0.012
 """Blur brings no range nearer to the body than this."""
 _FLAT = 1.002
 _SHARPEST = 1.05
@@ -25,21 +23,21 @@ _SHARPEST = 1.05
 class Vertex(Record):
     """A solid vertex stays until the lidar looks at it again; any other only bounds the blind sectors.
 
-    One that was never seen has no height (NaN), and any look in its direction clears it. What it stands for
-    lies within `blur` of it. `distance` and `position` (in sectors) say where it was last `recalled`.
+    What it stands for lies within `blur` of it. `distance` and `position` (in sectors) say where it was last
+    `recalled`.
     """
 
     x = y = 0.0
-    z = blur = distance = position = FLOAT32
+    blur = distance = position = FLOAT32
     solid = recalled = False
 
 
 @inline
 def set_vertex(
-    vertex: Vertex, pose: Pose, directions: np.ndarray, sector: int, distance: float, z: float, blur: float
+    vertex: Vertex, pose: Pose, directions: np.ndarray, sector: int, distance: float, blur: float
 ) -> None:
     vertex.x, vertex.y = from_local(pose, distance * directions[0, sector], distance * directions[1, sector])
-    vertex.z, vertex.blur, vertex.distance, vertex.position = z, blur, distance, sector + 0.5
+    vertex.blur, vertex.distance, vertex.position = blur, distance, sector + 0.5
 
 
 @inline
@@ -81,8 +79,7 @@ def keep_corner(pose: Pose, seen: np.ndarray, outline: np.ndarray, ranges: np.nd
         near = min(max(kept_near + rise * (at - kept_at), lost_near), kept_near * _SHARPEST)
     move_vertex(kept, pose, at, 1 / near, count)
     kept.blur = max(kept.blur, lost.blur * lost_near / near)
-    if lost.solid and not kept.solid:
-        kept.solid, kept.z = True, lost.z
+    kept.solid |= lost.solid
 
 
 @inline
@@ -115,12 +112,10 @@ def recall_edges(
             if seen[sector] != BLIND or not 0 < distance < ranges[sector]:
                 continue
             # Where the body stands is free, whatever the outline says.
-            distance = _off_body(body, cos, sin, distance, _LEAST_CLEARANCE, np.float64(ranges[sector]))
+            distance = _off_body(body, cos, sin, distance, LEAST_CLEARANCE, np.float64(ranges[sector]))
             if distance < ranges[sector]:
                 ranges[sector], outline[1, sector].solid = distance, False
-                set_vertex(
-                    outline[1, sector], pose, directions, sector, distance, before.z + 0 * after.z, blur
-                )
+                set_vertex(outline[1, sector], pose, directions, sector, distance, blur)
 
 
 @inline
@@ -142,5 +137,5 @@ def allow_for_blur(
             if nearest < ranges[sector] and (seen[sector] < 0 or outline[0, sector].recalled):
                 cos, sin = directions[0, sector], directions[1, sector]
                 ranges[sector] = _off_body(
-                    body, cos, sin, nearest, _LEAST_CLEARANCE, np.float64(ranges[sector])
+                    body, cos, sin, nearest, LEAST_CLEARANCE, np.float64(ranges[sector])
                 )

@@ -26,6 +26,10 @@ from crossnav.robot.motion import Pose, to_local
 
 SECTORS = 128
 """Planners see every scan at this many bearings."""
+MEMORY_SCANS = 6
+"""The shield keeps a surface for this many scans that see through it."""
+DRIFT = 0.02
+"""How far a range from memory may be off, per metre."""
 
 
 class Points(Record):

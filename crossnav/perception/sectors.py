@@ -31,5 +31,4 @@ def sector_position(x: Lanes, y: Lanes, count: int) -> Lanes:
 
 @inline
 def sector_at(position: float, count: int) -> int:
-    sector = int(position)
-    return sector if sector < count else 0
+    return int(position) if 0 <= position < count else 0

@@ -11,25 +11,26 @@ from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.perception.memory import LidarView, set_planar_view
 from crossnav.perception.observation import Observation, ObservationArrays, like
-from crossnav.perception.odometry import integrate
+from crossnav.perception.odometry import integrate, slip_between
 from crossnav.policies.loading import action_mode_of
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Twist, pose_at
 from crossnav.robot.primitives import PRIMITIVES, STOP, normalized_primitive, scale
 from crossnav.safety.shield import (
-    ALLOWED,
     DEFAULT_DELAY,
     MAX_DELAY,
     Shield,
+    best_safe_primitive,
     clear_shield,
+    doubt_blind_sectors,
     look,
     note_command,
     note_time,
-    screen,
+    safe_share,
 )
 
-_SLIP = 0.25
-"""The error of integrating two samples of a twist, as a share of their difference times the period."""
+_ALLOWED = -1
+"""The verdict on a command that may go out as it is."""
 
 
 class _Memory(Record):
@@ -40,10 +41,10 @@ class _Memory(Record):
 @inline
 def _look(memory: _Memory, body: Body, ranges: np.ndarray, twist: Twist) -> None:
     shield, last = memory.shield, memory.twist
-    share = _SLIP * shield.period
-    slip = share * math.hypot(twist.vx - last[0], twist.vy - last[1]), share * abs(twist.yaw_rate - last[2])
+    slip = slip_between(last, twist, shield.period)
     motion = integrate(pose_at(0, 0, 0), last, twist, shield.period)
-    look(shield, body, memory.lidar, ranges, twist, motion, slip, True)
+    look(shield, body, ranges, twist, motion, slip, True)
+    doubt_blind_sectors(shield.boundary, body, memory.lidar)
 
 
 @kernel
@@ -69,9 +70,12 @@ def _screen_rows(
         _look(memory, body, rows.ranges[row], twist)
         command = scale(body, Twist(normalized[row, 0], normalized[row, 1], normalized[row, 2]))
         is_known = math.isfinite(twist.vx + twist.vy + twist.yaw_rate)
-        verdict = verdicts[row] = screen(shield, body, twist, command, scores[row]) if is_known else STOP
-        if verdict != ALLOWED:
-            command = scale(body, normalized_primitive(verdict))
+        verdicts[row] = _ALLOWED
+        if not (is_known and safe_share(shield, body, twist, command, 1.0)):
+            verdicts[row] = (
+                best_safe_primitive(shield, body, twist, command, scores[row]) if is_known else STOP
+            )
+            command = scale(body, normalized_primitive(verdicts[row]))
         note_command(shield, command)
         note_time(shield, shield.period)
         memory.moving = (
@@ -133,7 +137,7 @@ class Shielded:
         verdicts = np.empty(count, np.int64)
         normalized = np.ascontiguousarray(actions if is_twist else PRIMITIVES[actions], np.float64)
         _screen_rows(records, (self.period, self.delay), rows, normalized, scores, verdicts)
-        self.intervened = verdicts != ALLOWED
+        self.intervened = verdicts != _ALLOWED
         actions[self.intervened] = (PRIMITIVES[verdicts] if is_twist else verdicts)[self.intervened]
         self.decisions += count
         self.interventions += int(self.intervened.sum())

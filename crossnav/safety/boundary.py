@@ -11,12 +11,10 @@ import numpy as np
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, lane, load, maximum, sqrt
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.points import SECTORS, bridge_gaps, resample
+from crossnav.perception.points import MEMORY_SCANS, SECTORS, bridge_gaps, resample
 from crossnav.perception.sectors import bearings, sector_position
 from crossnav.robot.motion import Pose, to_local
 
-MEMORY_SCANS = 6
-"""A surface is remembered for this many scans that do not show it."""
 _MAX_REMEMBERED = 3 * SECTORS
 CAPACITY = _MAX_REMEMBERED + 3 * SECTORS + LANES
 _SAME_SURFACE = 0.06

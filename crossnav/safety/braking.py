@@ -9,8 +9,10 @@ from crossnav.kernels.geometry import FAR, clip
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, bits, first_bit, lane, load, lowest, minimum, splat, where
 from crossnav.kernels.records import Record, floats
+from crossnav.perception.points import Points
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, capsule_clearance, envelope_of, point_clearance, swing_speed
+from crossnav.robot.footprint import Footprint, footprint_clearance
 from crossnav.robot.motion import Pose, Twist, advance, tick_of, to_local
 from crossnav.safety.boundary import CAPACITY, Boundary
 
@@ -38,11 +40,13 @@ class Hazards(Record):
 
     Where `gap` is FAR, it must draw away. `exempt` is FAR for those that need no margin, and `nearest` is the
     clearance from the middles of the others. `strictness` scales the gaps until the body has once been clear.
+    `intruders` lie inside the envelope, so the `footprint` itself is kept off them.
     """
 
     x0 = y0 = x1 = y1 = gap = now = exempt = floats(CAPACITY)
     count = 0
     nearest = strictness = 0.0
+    footprint, intruders = Footprint(), Points()
 
 
 class Sweep(NamedTuple):
@@ -149,7 +153,15 @@ def _spare(body: Body, envelope: Envelope, hazards: Hazards, pose: Pose, travel:
         )
         likely = point_clearance(envelope, (x0 + x1) * 0.5, (y0 + y1) * 0.5) + load(hazards.exempt, first)
         spare = minimum(spare, minimum(capsule_clearance(envelope, x0, y0, x1, y1, required), likely - keep))
-    return np.float64(lowest(spare))
+    least, intruders = np.float64(lowest(spare)), hazards.intruders
+    for index in range(intruders.count):
+        x, y = np.float64(intruders.x[index]), np.float64(intruders.y[index])
+        required = min(
+            body.margin / 2 + LEAST_GAP, footprint_clearance(envelope, hazards.footprint, x, y) - _SAME
+        )
+        x, y = to_local(pose, x, y)
+        least = min(least, footprint_clearance(envelope, hazards.footprint, x, y) - required)
+    return least
 
 
 @inline

@@ -7,6 +7,7 @@ import numpy as np
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record, floats
 from crossnav.perception.memory import LidarView, in_view
+from crossnav.perception.points import DRIFT
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Pose, Twist
@@ -16,15 +17,12 @@ from crossnav.safety.braking import Hazards, Sweep, begin_sweep, fastest, hold, 
 
 DEFAULT_DELAY = 0.1
 MAX_DELAY = 1.0
-ALLOWED = -1
-"""The verdict on a command that may go out as it is."""
 _HISTORY = 64
 _DELAY_STEPS = 4
 """The true delay is unknown, so it is tried at this many steps up to the longest."""
 _LEAST_STRICTNESS = 0.3
 """The share of the gaps that a body keeps if it starts inside them, so that it can leave."""
-_BLIND_DOUBT = 0.02
-"""How far a range from memory may be off, per metre."""
+_SLOWER = (1.0, 0.7, 0.45, 0.25)
 _LOOK_BEYOND = 0.4
 """Surfaces are traced this many seconds of travel beyond the stopping distance, to be remembered."""
 
@@ -75,11 +73,18 @@ def _limits(body: Body) -> Twist:
     )
 
 
+@inline
+def needed_sight(body: Body, twist: Twist, reaction: float) -> float:
+    """How far from the origin obstacles can matter, at top speed."""
+    top = fastest(twist, _limits(body))
+    reach = stopping_reach(body, Twist(top.vx, top.vy, 0.0), reaction + _LOOK_BEYOND)
+    return reach + envelope_of(body).turning_radius + body.margin
+
+
 @kernel
 def look(
     shield: Shield,
     body: Body,
-    view: LidarView,
     ranges: np.ndarray,
     twist: Twist,
     motion: Pose,
@@ -87,15 +92,16 @@ def look(
     fresh: bool,
 ) -> None:
     """Take in an observation. The last three arguments are those of `trace_boundary`."""
-    top, reaction = fastest(twist, _limits(body)), shield.delay + shield.period
-    reach = stopping_reach(body, Twist(top.vx, top.vy, 0.0), reaction + _LOOK_BEYOND)
-    reach += envelope_of(body).turning_radius + body.margin
+    reach = needed_sight(body, twist, shield.delay + shield.period)
     trace_boundary(shield.boundary, ranges, np.float64(body.max_range), reach, motion, slip, fresh)
-    boundary = shield.boundary
+
+
+@inline
+def doubt_blind_sectors(boundary: Boundary, body: Body, view: LidarView) -> None:
     for index in range(boundary.remembered, boundary.count if view.cos_half_fov > -1 else 0):
         x, y = boundary.x0[index], boundary.y0[index]
-        if not in_view(view, x, y, math.nan):
-            boundary.doubt[index] = min(_BLIND_DOUBT * math.sqrt(x * x + y * y), body.margin / 2)
+        if not in_view(view, x, y):
+            boundary.doubt[index] = min(DRIFT * math.sqrt(x * x + y * y), body.margin / 2)
 
 
 @inline
@@ -160,16 +166,25 @@ def _is_safe(shield: Shield, body: Body, twist: Twist, delayed: Sweep, command: 
 
 
 @kernel
-def screen(shield: Shield, body: Body, twist: Twist, wanted: Twist, scores: np.ndarray) -> int:
-    """ALLOWED, or the primitive to send instead of `wanted`: the best safe one, or STOP.
+def safe_share(shield: Shield, body: Body, twist: Twist, wanted: Twist, least: float) -> float:
+    """The share of its speed, down to `least`, at which the wanted arc is safe; 0 if there is none."""
+    if wanted.vx == 0 and wanted.vy == 0 and wanted.yaw_rate == 0:
+        return 1.0
+    delayed = _prepare(shield, body, twist, wanted)
+    for share in _SLOWER:
+        slowed = Twist(wanted.vx * share, wanted.vy * share, wanted.yaw_rate * share)
+        if share >= least and delayed.spare >= 0 and _is_safe(shield, body, twist, delayed, slowed):
+            return share
+    return 0.0
+
+
+@kernel
+def best_safe_primitive(shield: Shield, body: Body, twist: Twist, wanted: Twist, scores: np.ndarray) -> int:
+    """The primitive to send instead of `wanted`: the best safe one, or STOP.
 
     Args:
         scores: The policy's liking for each primitive. If empty, the nearer to `wanted` the better.
     """
-    if wanted.vx == 0 and wanted.vy == 0 and wanted.yaw_rate == 0:
-        return ALLOWED
-    if _is_safe(shield, body, twist, _prepare(shield, body, twist, wanted), wanted):
-        return ALLOWED
     delayed, order = _prepare(shield, body, twist, _limits(body)), shield.order
     for index in range(COUNT):
         normalized = normalized_primitive(index)

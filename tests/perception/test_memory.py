@@ -34,9 +34,7 @@ def remembered(obstacle, poses):
             reset_memory(body, pose, directions(128), outline)
         truth = true_ranges(obstacle, x, y, yaw)
         seen = np.where(BEHIND, BLIND, truth).astype(np.float32)
-        update_memory(
-            body, view, pose, directions(128), seen, np.full(128, 0.35, np.float32), outline, ranges
-        )
+        update_memory(body, view, pose, directions(128), seen, outline, ranges)
         yield ranges, truth
 
 

@@ -99,9 +99,7 @@ class Controller:
             age = now - sensing.scan.stamp if sensing.scan else 0.0
             silent = "no new scan arrives; check the topic scan."
             return Decision(STOP, "stale", _off_clock("scan", age) if is_arriving else silent)
-        if command.status == "invalid":
-            return Decision(STOP, "invalid", "the scan has no valid reading, or the twist is not finite.")
-        return Decision(command.twist, command.status)
+        return Decision(command.twist, command.status, command.reason)
 
     def _locate(self, to_body: np.ndarray, now: float) -> tuple[float, float]:
         """The goal in the body's frame. One on a map follows localization; any other is pinned once."""

@@ -15,6 +15,8 @@ from crossnav.perception.scans import Cloud, Scan
 from crossnav.robot.descriptor import Descriptor
 
 _GROUND_FRAME = (0.0,) * 6
+_LONGEST_SWEEP = 0.5
+"""A `time_increment` that makes a scan last more seconds than this is a driver's mistake, and is ignored."""
 
 
 @dataclass(frozen=True)
@@ -107,13 +109,19 @@ class Sensing:
         return self._last_stamps[kind][1]
 
     def _place_scan(self, message: Message, stamp: float) -> Scan:
-        frame, fan = frame_of(message), (message.angle_min, message.angle_increment)
+        frame, step = frame_of(message), message.time_increment
         pose: tuple[float, ...] | None = (0.0, 0.0, self.robot.sensor_height, 0.0, 0.0, 0.0)
         if frame == self._lidar_frame:
             pose = self._declared_pose()
         elif frame != self.base_frame:
             pose = self._pose_of(self._mounting(frame))
-        return Scan(message.ranges, *fan, message.range_min, message.range_max, stamp=stamp, sensor_pose=pose)
+        sweep = step * (len(message.ranges) - 1)
+        if not abs(sweep) <= _LONGEST_SWEEP:
+            step = 0.0
+        elif self.placement.arrival_time:  # It arrived after its last beam.
+            stamp -= max(sweep, 0.0)
+        fan = message.angle_min, message.angle_increment, message.range_min, message.range_max
+        return Scan(message.ranges, *fan, stamp=stamp, sensor_pose=pose, time_increment=step)
 
     def _place_cloud(self, message: Message, stamp: float) -> Cloud:
         frame, points = frame_of(message), points_of(message)
