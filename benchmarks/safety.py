@@ -22,7 +22,6 @@ import crossnav
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from tests.outside.bodies import preset
 from tests.outside.draws import draw, made_ideal
 from tests.outside.drives import Drive, Outcome, run
 from tests.outside.faults import CHANCES
@@ -55,18 +54,8 @@ class Options:
     """Print this seed's drive, and save a picture of it in the current folder."""
 
 
-@cache
-def longest_reach() -> float:
-    """40 m, unless the student refuses such a lidar."""
-    try:
-        crossnav.Navigator(replace(preset("go2"), max_range=40), load_policy("student"))
-    except crossnav.CrossnavError:
-        return 30.0
-    return 40.0
-
-
 def drive_seed(options: Options, policy: str, seed: int) -> tuple[Drive, Outcome]:
-    drive = draw(seed, set(options.only) - set(options.without), longest_reach())
+    drive = draw(seed, set(options.only) - set(options.without))
     drive = made_ideal(drive) if options.ideal else drive
     if policy == "rammer":
         return drive, run(replace(drive, seconds=RAMMING_TIME), Rammer(drive), shield=options.shield)

@@ -1,6 +1,5 @@
 """A lidar's driver: true rays in, and the scans or clouds that a Navigator would be sent out."""
 
-import inspect
 import math
 
 import numpy as np
@@ -18,7 +17,6 @@ _NORMAL, _UNIFORM = (
 )
 """Each frame takes a slice of these at random, which is cheaper than drawing."""
 _PATCH, _PATCHES, _DARK_AFTER = 0.04, 512, 0.5
-_TAKES_SKEW = "time_increment" in inspect.signature(crossnav.Scan).parameters
 
 
 class Driver:
@@ -73,10 +71,15 @@ class Driver:
         pose = lidar.mount if lidar.told_by == "sensor_pose" else None
         if lidar.kind == "scan":
             first, second = self._azimuths[:2]
-            skew = {"time_increment": self._sweep / self._count} if _TAKES_SKEW else {}
             limits = lidar.min_range, lidar.reach
             return crossnav.Scan(
-                ranges, first, second - first, *limits, stamp=stamp, sensor_pose=pose, **skew
+                ranges,
+                first,
+                second - first,
+                *limits,
+                stamp=stamp,
+                sensor_pose=pose,
+                time_increment=self._sweep / self._count,
             )
         if lidar.told_by == "base":
             points = _points(ranges, self._directions[beams], self._mount, False)

@@ -84,9 +84,29 @@ def test_a_replay_goes_by_an_assumed_lidar_pose():
     assert Navigator(UNSURE, "teacher").step(sensing.scan, (3, 0), (0, 0, 0), 1).status == "driving"
 
 
+@pytest.mark.parametrize(("arrival_time", "stamp"), [(False, 1.0), (True, 77.0)])
+def test_each_beam_is_placed_where_the_turning_robot_was_when_it_was_taken(arrival_time, stamp):
+    controller, scan = new_controller(arrival_time=arrival_time), made.scan(stamp, post_at(90, 2))
+    scan.time_increment = 0.1 / 360
+    for now in (1.0, 1.05, 1.1):
+        controller.sensing.take_odometry(made.odometry(now, yaw=3 * (now - 1), velocity=(0, 0, 3)), now)
+        controller.decide(now - 1e-4)
+    cycle(controller, 1.1, scan, made.goal(3, 0), yaw=0.3, velocity=(0, 0, 3))
+    bearing = math.pi / 2 - 3 * 0.025  # That beam was taken three quarters of the way through.
+    assert nearest(controller) == (2 * math.cos(bearing), 2 * math.sin(bearing))
+
+
+@pytest.mark.parametrize("step", [math.nan, math.inf, 0.1, -0.1])
+def test_a_time_increment_that_cannot_be_true_is_ignored(step):
+    scan = made.scan(1, OPEN)
+    scan.time_increment = step
+    assert cycle(new_controller(), 1, scan, made.goal(3, 0)).status == "driving"
+
+
 FLOOR = [(x, y, 0) for x in np.arange(-3, 3, 0.25) for y in np.arange(-3, 3, 0.25)]
-SCENERY = np.array([*FLOOR, (1.0, 0, 0.9), (1.5, 1.0, 0.15)])
-"""Around a level body on the ground: the floor, a lamp above the body, and the one obstacle."""
+WALL = [(5 * math.cos(a), 5 * math.sin(a), z) for a in np.arange(0, math.tau, 0.01) for z in (0.1, 0.2, 0.3)]
+SCENERY = np.array([*FLOOR, *WALL, (1.0, 0, 0.9), (1.5, 1.0, 0.15)])
+"""Around a level body on the ground: the floor, a far wall, a lamp above the body, and one obstacle."""
 
 
 def seen_by(x, y, z, **angles):
@@ -174,7 +194,7 @@ def test_odometry_of_another_frame_is_moved_to_the_base():
         ({"goal": made.goal(3, 0, "")}, "invalid", "names no frame"),
         ({"goal": made.goal(math.nan, 0)}, "invalid", "goal is not finite"),
         ({"x": math.inf}, "invalid", "pose is not finite"),
-        ({"velocity": (math.nan, 0, 0)}, "invalid", "twist is not finite"),
+        ({"velocity": (math.nan, 0, 0)}, "invalid", "twist, pose or time is not"),
         ({"scan": made.scan(100, [math.nan] * 9)}, "invalid", "no valid reading"),
         ({"scan": made.scan(1, OPEN)}, "stale", "behind the node's clock"),
         ({"scan": made.scan(200, OPEN)}, "stale", "ahead of the node's clock"),
