@@ -46,7 +46,7 @@ KEYS = {
 }
 _FOREIGN = (
     "observation is not one of the environment's; give ranges, a finite goal (2) and twist (3), "
-    f"previous (under {COUNT}) and descriptor ({len(FIELDS)})."
+    f"previous (under {COUNT}) and a body's finite descriptor ({len(FIELDS)})."
 )
 
 
@@ -110,7 +110,7 @@ class SingleObservation:
         return {name: copy() for name, copy in self._copies}
 
     def write(self, observation: Observation) -> bool:
-        """False unless it is a single observation in the environment's own form, with this many beams."""
+        """False unless it is one sound observation in the environment's own form, with this many beams."""
         try:
             for name, view, shape in self._rows:
                 if (value := observation[name]).shape != shape:
@@ -118,7 +118,7 @@ class SingleObservation:
                 view[0] = value
         except (AttributeError, IndexError, KeyError, TypeError, ValueError, OverflowError):
             return False
-        return True
+        return _check(self.arrays)
 
 
 @kernel
@@ -127,7 +127,11 @@ def _is_sound(rows: ObservationArrays) -> bool:
         goal, twist, body = rows.goals[row], rows.twists[row], rows.bodies[row]
         is_finite = math.isfinite(goal[0] + goal[1] + twist[0] + twist[1] + twist[2])
         can_move = body.max_vx > 0 and body.max_yaw_rate > 0 and body.max_ax > 0 and body.max_yaw_accel > 0
-        if not (is_finite and can_move and 0 <= rows.previous[row] < COUNT):
+        has_size = min(body.front, body.rear, body.half_width, body.max_range) > 0
+        if not (is_finite and can_move and has_size and 0 <= rows.previous[row] < COUNT):
+            return False
+    for field in rows.bodies.view(np.float32):
+        if not math.isfinite(field):
             return False
     return rows.ranges.shape[1] > 0
 
