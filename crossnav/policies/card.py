@@ -59,17 +59,20 @@ class Card:
         action_mode: The environment's, for this policy.
         trained_range: The bodies that it accepts.
         encoder: What makes its inputs, with the settings that it was trained with.
+        needs_checksum: Whether the files that it was read with must have one. Those of format 1 have none.
     """
 
     architecture: dict[str, Any]
     action_mode: str = "primitive"
     trained_range: BodyRange = field(default_factory=whole_range)
     encoder: Encoder = field(default_factory=load_encoder)
+    needs_checksum: bool = field(default=True, compare=False)
 
     def to_json(self) -> str:
         versions = {"format": FORMAT_VERSION, "features_version": FEATURES_VERSION}
         encoder = {"name": self.encoder.name, "settings": self.encoder.settings}
-        return json.dumps({**versions, **vars(self), "encoder": encoder, "primitives": _primitives()}) + "\n"
+        fields = {name: getattr(self, name) for name in ("architecture", "action_mode", "trained_range")}
+        return json.dumps({**versions, **fields, "encoder": encoder, "primitives": _primitives()}) + "\n"
 
     @classmethod
     def from_json(cls, text: str | bytes, source: object) -> "Card":
@@ -91,6 +94,7 @@ class Card:
                 load_encoder(**values["encoder"])
                 if values["format"] > 1
                 else first_encoder(values["architecture"]["form"]),
+                needs_checksum=values["format"] > 1,
             )
         except CrossnavError:
             raise

@@ -10,6 +10,7 @@ import onnxscript.optimizer
 import torch
 
 from crossnav.policies.card import METADATA_KEY, Card
+from crossnav.policies.checksum import CHECKSUM_METADATA, with_checksum
 from crossnav.policies.features import Features, new_features
 from crossnav.policies.network import Architecture, StudentNetwork
 from crossnav.policies.student import BATCH_AXIS
@@ -32,8 +33,13 @@ def to_onnx(network: StudentNetwork, card: Card | None = None) -> bytes:
     for part in (model, graph, *graph.node, *values):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
-    onnx.helper.set_model_props(model, {METADATA_KEY: (card or card_of(network)).to_json()})
-    return model.SerializeToString()
+    return with_card(model, (card or card_of(network)).to_json())
+
+
+def with_card(model: onnx.ModelProto, card: str) -> bytes:
+    """The content of a file that holds the model, its card and a checksum."""
+    onnx.helper.set_model_props(model, {METADATA_KEY: card, **CHECKSUM_METADATA})
+    return with_checksum(model.SerializeToString())
 
 
 @cache

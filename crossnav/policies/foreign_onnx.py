@@ -7,7 +7,11 @@ import numpy as np
 import onnxruntime
 
 from crossnav.errors import CrossnavError
+from crossnav.files import read_bytes
 from crossnav.perception.observation import Observation, observation_space
+from crossnav.policies.card import MAX_POLICY_BYTES, METADATA_KEY
+from crossnav.policies.checksum import has_checksum
+from crossnav.policies.student import Student
 from crossnav.robot.primitives import COUNT
 
 _TYPES = {"float": np.float32, "double": np.float64, "int64": np.int64, "int32": np.int32}
@@ -16,12 +20,12 @@ _TYPES = {f"tensor({name})": kind for name, kind in _TYPES.items()}
 
 def open_onnx(path: Path) -> Any:
     """A Student if crossnav exported the file; otherwise a function of one observation."""
-    session = _open(path)
-    if any("crossnav" in key for key in session.get_modelmeta().custom_metadata_map):
-        from crossnav.policies.student import Student
-
-        return Student(path)
-    return OnnxFunction(path, session)
+    # A file with a checksum is verified before onnxruntime reads it.
+    if path.stat().st_size > MAX_POLICY_BYTES or not has_checksum(read_bytes(path, MAX_POLICY_BYTES)):
+        session = _open(path)
+        if not any(METADATA_KEY in key for key in session.get_modelmeta().custom_metadata_map):
+            return OnnxFunction(path, session)
+    return Student(path)
 
 
 class OnnxFunction:
@@ -60,5 +64,6 @@ def _open(path: Path) -> Any:
         return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no other base.
         raise CrossnavError(
-            f"{path} is not an ONNX file that onnxruntime can run; give a run's folder or its policy.onnx."
+            f"{path} is damaged, or is not an ONNX file that onnxruntime can run; "
+            "give a run's folder or its policy.onnx."
         ) from error

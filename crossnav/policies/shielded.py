@@ -119,7 +119,8 @@ class Shielded:
         rows = ObservationArrays.of(observation)
         count = len(rows.bodies)
         memories, state = (self._memories, None) if state is None else state
-        if len(memories) != count:
+        # Episodes that begin with no state must not share one.
+        if len(memories) != count or (episode_start is not None and np.all(episode_start)):
             memories = np.zeros((count, _Memory.dtype.itemsize), np.uint8)
         self._memories, records = memories, np.frombuffer(memories, _Memory.dtype)
         if episode_start is not None:
@@ -137,8 +138,8 @@ class Shielded:
         verdicts = np.empty(count, np.int64)
         normalized = np.ascontiguousarray(actions if is_twist else PRIMITIVES[actions], np.float64)
         _screen_rows(records, (self.period, self.delay), rows, normalized, scores, verdicts)
-        self.intervened = verdicts != _ALLOWED
-        actions[self.intervened] = (PRIMITIVES[verdicts] if is_twist else verdicts)[self.intervened]
+        self.intervened = intervened = verdicts != _ALLOWED
+        actions[intervened] = (PRIMITIVES[verdicts] if is_twist else verdicts)[intervened]
         self.decisions += count
-        self.interventions += int(self.intervened.sum())
+        self.interventions += int(intervened.sum())
         return like(observation, actions), (memories, state)

@@ -1,6 +1,7 @@
 """An exported policy, run by onnxruntime on one thread."""
 
 import os
+import threading
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from crossnav.errors import CrossnavError
 from crossnav.files import read_bytes
 from crossnav.perception.observation import Observation, ObservationArrays, SingleObservation, like
 from crossnav.policies.card import MAX_POLICY_BYTES, METADATA_KEY, ONNX_FILE, SHIPPED, Card
+from crossnav.policies.checksum import verify_checksum
 from crossnav.policies.features import Features, new_features
 from crossnav.robot.descriptor import Descriptor, DescriptorSource
 
@@ -21,8 +23,23 @@ _CHUNK = 256
 """Larger batches run in pieces that stay in the processor's cache."""
 
 
+class _Buffers(threading.local):
+    """What one decision reads and writes, bound to the session. A thread gets its own at its first use."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, card: Card) -> None:
+        self.single = SingleObservation(ObservationArrays.zeros())
+        features, binding = new_features(1), session.io_binding()
+        output = np.zeros((1, getattr(action_space(card.action_mode), "n", 3)), np.float32)
+        wrap = onnxruntime.OrtValue.ortvalue_from_numpy
+        for entry in session.get_inputs():
+            binding.bind_ortvalue_input(entry.name, wrap(getattr(features, entry.name)))
+        binding.bind_ortvalue_output(session.get_outputs()[0].name, wrap(output))
+        session.run_with_iobinding(binding)
+        self.bound = card.encoder.workspace.array(), features, binding, output[0]
+
+
 class Student:
-    """A distilled policy with SB3's `predict`. It reuses its buffers, so each thread needs its own.
+    """A distilled policy with SB3's `predict`. Threads may share one.
 
     Args:
         path: A policy.onnx, the run folder that holds one, or its content. Default: the shipped policy.
@@ -38,17 +55,22 @@ class Student:
             file = Path(SHIPPED if path is None else path).expanduser()
             file = file / ONNX_FILE if file.is_dir() or path is None else file
             self._name, self._model = str(file), read_bytes(file, MAX_POLICY_BYTES)
+        verify_checksum(self._model, self._name, required=False)  # Before onnxruntime reads it.
         self._session = self._open(rows=1)
         metadata = self._session.get_modelmeta().custom_metadata_map
         if METADATA_KEY not in metadata:
             raise CrossnavError(f"{self._name} is not a crossnav policy; give one from `crossnav distill`.")
         self.card = Card.from_json(metadata[METADATA_KEY], self._name)
+        verify_checksum(self._model, self._name, self.card.needs_checksum)
         self.action_space = action_space(self.card.action_mode)
         self._takes_primitives = self.card.action_mode == "primitive"
-        self._features, self._workspace = new_features(1), self.card.encoder.workspace.array()
-        self._output = np.zeros((1, getattr(self.action_space, "n", 3)), np.float32)
-        self._binding = self._bind()
-        self._single, self._checked = SingleObservation(ObservationArrays.zeros()), b""
+        self._checked = b""
+        try:
+            self._buffers = _Buffers(self._session, self.card)
+        except Exception as error:
+            raise CrossnavError(f"{self._name} does not fit its own metadata; export it again.") from error
+        if not np.isfinite(self._buffers.bound[-1]).all():
+            raise CrossnavError(f"{self._name} has weights that are not numbers; train or copy it again.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Student, (self._model,)
@@ -67,22 +89,23 @@ class Student:
     ) -> tuple[Any, None]:
         """The best action for one observation or a batch, whatever `deterministic` says."""
         if self._take_single(observation):
-            return self.actions(self.decide(self._single.arrays)), None
+            return self.actions(self.decide(self._buffers.single.arrays)), None
         return like(observation, self.actions(self.scores(observation))), None
 
     def scores(self, observation: Observation) -> np.ndarray:
         """(n, K) logits, or (n, 3) from a twist head; n is 1 for a single observation."""
         if self._take_single(observation):
-            return self.decide(self._single.arrays)[None].copy()
+            return self.decide(self._buffers.single.arrays)[None].copy()
         features = self.card.encoder(observation)
         self._check(np.asarray(observation["descriptor"], np.float32))
         return self.run(features)
 
     def decide(self, rows: ObservationArrays) -> np.ndarray:
-        """The scores of one observation, in a buffer that the next call overwrites. It checks nothing."""
-        self.card.encoder.write(rows, self._workspace, self._features)
-        self._session.run_with_iobinding(self._binding)
-        return self._output[0]
+        """The scores of one observation, unchecked, in a buffer that this thread's next call overwrites."""
+        workspace, features, binding, scores = self._buffers.bound
+        self.card.encoder.write(rows, workspace, features)
+        self._session.run_with_iobinding(binding)
+        return scores
 
     def run(self, features: Features) -> np.ndarray:
         """The scores of observations that are already encoded."""
@@ -99,7 +122,7 @@ class Student:
 
     def _take_single(self, observation: Observation) -> bool:
         """Copy an observation into the buffers if it fits them as it is."""
-        if not self._single.write(observation):
+        if not self._buffers.single.write(observation):
             return False
         self._check(observation["descriptor"])
         return True
@@ -128,19 +151,6 @@ class Student:
             return onnxruntime.InferenceSession(self._model, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base.
             raise CrossnavError(
-                f"{self._name} is not a readable ONNX file; give a policy.onnx from `crossnav distill`."
+                f"{self._name} is damaged, or is not a readable ONNX file; "
+                "give a policy.onnx from `crossnav distill`."
             ) from error
-
-    def _bind(self) -> onnxruntime.IOBinding:
-        """Point the session at the buffers, and try it once."""
-        binding, wrap = self._session.io_binding(), onnxruntime.OrtValue.ortvalue_from_numpy
-        try:
-            for name in self._inputs:
-                binding.bind_ortvalue_input(name, wrap(getattr(self._features, name)))
-            binding.bind_ortvalue_output(self._session.get_outputs()[0].name, wrap(self._output))
-            self._session.run_with_iobinding(binding)
-        except Exception as error:
-            raise CrossnavError(f"{self._name} does not fit its own metadata; export it again.") from error
-        if not np.isfinite(self._output).all():
-            raise CrossnavError(f"{self._name} has weights that are not numbers; train or copy it again.")
-        return binding

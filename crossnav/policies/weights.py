@@ -18,6 +18,7 @@ from crossnav.policies.card import (
     Card,
     whole_range,
 )
+from crossnav.policies.checksum import CHECKSUM_METADATA, verify_checksum, with_checksum
 from crossnav.policies.network import Architecture, StudentNetwork
 
 
@@ -27,9 +28,10 @@ def card_of(network: StudentNetwork, trained_range: BodyRange | None = None) -> 
 
 
 def stored_files(network: StudentNetwork, card: Card) -> dict[str, bytes]:
-    """The files that `load_network` reads, by name."""
+    """The files that `load_network` reads, by name, in the order to write them."""
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    return {CARD_FILE: card.to_json().encode(), WEIGHTS_FILE: safetensors.torch.save(tensors)}
+    weights = with_checksum(safetensors.torch.save(tensors, CHECKSUM_METADATA))
+    return {WEIGHTS_FILE: weights, CARD_FILE: card.to_json().encode()}
 
 
 def load_network(run: str | os.PathLike = "student") -> tuple[StudentNetwork, Card]:
@@ -42,6 +44,7 @@ def load_network(run: str | os.PathLike = "student") -> tuple[StudentNetwork, Ca
         )
     card = Card.from_json(read_bytes(folder / CARD_FILE, MAX_BYTES), folder / CARD_FILE)
     content = read_bytes(folder / WEIGHTS_FILE, MAX_POLICY_BYTES)
+    verify_checksum(content, folder / WEIGHTS_FILE, card.needs_checksum)
     try:
         network = StudentNetwork(Architecture(**card.architecture), card.encoder)
         network.load_state_dict(safetensors.torch.load(content))

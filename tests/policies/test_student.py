@@ -19,7 +19,7 @@ from crossnav import CrossnavError, Descriptor
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.policies.adapters import take_rows
 from crossnav.policies.card import SHIPPED
-from crossnav.policies.export import to_onnx
+from crossnav.policies.export import to_onnx, with_card
 from crossnav.policies.features import FEATURES_VERSION, encode, first_encoder, load_encoder
 from crossnav.policies.film import FiLMPolicy
 from crossnav.policies.network import Architecture, StudentNetwork
@@ -134,9 +134,10 @@ def test_predict_refuses_a_body_outside_the_range(model, change):
 def test_foreign_metadata_is_refused(model, change, message):
     edited = onnx.load_from_string(model)
     card = json.loads(edited.metadata_props[0].value)
-    onnx.helper.set_model_props(edited, {"crossnav": json.dumps(card | change)} if change else {})
+    edited.ClearField("metadata_props")
+    content = with_card(edited, json.dumps(card | change)) if change else edited.SerializeToString()
     with pytest.raises(CrossnavError, match=message):
-        Student(edited.SerializeToString())
+        Student(content)
 
 
 def test_broken_files_are_refused(model, run):
@@ -150,7 +151,7 @@ def test_broken_files_are_refused(model, run):
         load_network(run)
 
 
-@pytest.mark.parametrize("name", ["policy_v1", "paper_policy_v1"])
+@pytest.mark.parametrize("name", ["policy_v1", "paper_policy_v1", "policy_v2"])
 def test_a_stored_policy_scores_as_it_did_whatever_the_teacher_is_tuned_to(name, retuned_teacher):
     folder = STORED / name
     stored = json.loads((folder / "decision.json").read_text())
