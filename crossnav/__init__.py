@@ -1,11 +1,15 @@
 """One small distilled local planner for every robot body, and a Gymnasium benchmark."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING
 
 import gymnasium
 
 from crossnav.errors import CrossnavError as CrossnavError
+
+# Importing onnxruntime otherwise starts a thread that reports to Microsoft, and rules out a fork.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
 ENV_ID = "CrossEmbodimentNav-v0"
