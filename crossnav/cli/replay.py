@@ -12,6 +12,7 @@ from crossnav.deploy.replay.runner import FILES, replay
 from crossnav.deploy.ros.sensing import Placement
 from crossnav.errors import require_number
 from crossnav.outputs import require_new
+from crossnav.policies.loading import policy_name
 from crossnav.robot.descriptor import Descriptor
 from crossnav.safety.shield import DEFAULT_DELAY
 
@@ -20,7 +21,7 @@ def run(
     bag: tyro.conf.Positional[Path],
     robot: str,
     out: Path | None = None,
-    policy: str = "student",
+    policy: str | None = None,
     scan: str | None = None,
     odom: str | None = None,
     goal: tuple[float, float] | None = None,
@@ -34,7 +35,8 @@ def run(
         bag: A ROS 1 .bag, or a ROS 2 bag's folder, .db3 or .mcap file.
         robot: A preset, a descriptor file, Nav2 or move_base parameters, or a URDF.
         out: The folder to write to. Default: a new one named after the bag.
-        policy: "student", "teacher", a run's folder or an ONNX file.
+        policy: "student", "teacher", a run's folder or an ONNX file. Default: the student, or the teacher
+            for a body that the student does not cover.
         scan: The LaserScan or PointCloud2 topic, where there are several.
         odom: The Odometry topic, where there are several.
         goal: x and y from the robot's first pose. Default: 3 m along its track, or else into open space.
@@ -48,9 +50,11 @@ def run(
     with open_bag(bag) as recording:
         playback = Playback(recording, Descriptor.load(robot), scan, odom, goal, placement)
         navigator = Navigator(robot, policy, shield=shield, delay=delay)
+        policy = policy or policy_name(navigator.policy).lower()
         summary = replay(navigator, playback, out, {"bag": str(bag), "policy": policy, "shield": shield})
     statuses = ", ".join(f"{count} {status}" for status, count in summary["statuses"].items())
     print(f"scans:   {summary['scans']} on {playback.scan_topic}")
+    print(f"policy:  {policy}")
     for name, note in playback.notes.items():
         print(f"{name + ':':<8} {note}")
     print(f"status:  {statuses}; the shield stepped in on {summary['interventions']}")

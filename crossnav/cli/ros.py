@@ -17,7 +17,7 @@ own_options = without_ros_arguments
 
 def run(
     robot: str,
-    policy: str = "student",
+    policy: str | None = None,
     output: OutputName = "auto",
     rate: float = 100,
     delay: float = DEFAULT_DELAY,
@@ -31,7 +31,8 @@ def run(
 
     Args:
         robot: A preset, a descriptor file, Nav2 or move_base parameters, or a URDF.
-        policy: "student", "teacher", a run's folder or an ONNX file.
+        policy: "student", "teacher", a run's folder or an ONNX file. Default: the student, or the teacher
+            for a body that the student does not cover.
         output: "auto" is Twist or TwistStamped, whichever the base subscribes to. "go2" is the Move and
             StopMove requests of unitree_ros2.
         rate: Commands a second.

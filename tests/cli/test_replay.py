@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crossnav import CrossnavError
+from crossnav import CrossnavError, Descriptor
 from crossnav.cli.main import main
 from crossnav.deploy.replay.runner import read_replay
 
@@ -106,3 +106,20 @@ def test_the_summary_is_read_as_it_was_written(tmp_path):
     written = json.loads((folder / "replay.json").read_text()) | {"faults": faults}
     (folder / "replay.json").write_text(json.dumps(written))
     assert read_replay(folder)[0] == written
+
+
+def test_an_uncovered_body_with_an_assumed_lidar_replays_by_the_teacher(tmp_path, caplog, capsys):
+    robot = tmp_path / "robot.yaml"
+    fields = Descriptor.load("go2").to_dict() | {"half_width": 0.6, "sensor_yaw": "assumed", "max_range": 40}
+    Descriptor.from_dict(fields).save(robot)
+    scans = [
+        ("/scan", 1 + step / 10, made.scan(1 + step / 10, [math.inf] * 360, "laser")) for step in range(5)
+    ]
+    command = ["replay", str(made.write_bag(tmp_path / "run", scans)), "--robot", str(robot), "--out"]
+    main([*command, str(tmp_path / "out")])
+    summary, _ = read_replay(tmp_path / "out")
+    assert summary["policy"] == "teacher" and "Driving with the teacher" in caplog.text
+    assert summary["statuses"] == {"driving": 5}
+    assert "only assumed" in summary["lidar"] and summary["lidar"] in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="half_width is 0.6"):
+        main([*command, str(tmp_path / "named"), "--policy", "student"])

@@ -34,7 +34,8 @@ class Animation:
     """Frames of the lidar's returns, the free space that the policy is given, its goals and its command."""
 
     def __init__(self, navigator: Navigator, scans: int) -> None:
-        self._navigator, self._outline = navigator, body_outline(navigator.descriptor.to_body())
+        body = navigator.descriptor.to_body()
+        self._navigator, self._outline, self._max_range = navigator, body_outline(body), body["max_range"]
         self._stride, self._skipped, self._shown = math.ceil(scans / MAX_FRAMES), math.inf, -math.inf
         self.frames: list[Image.Image] = []
         self._gif = Gif([SOLID, UNKNOWN, BODY, CRASH, GOAL, SCAN], (FLOOR, UNKNOWN))
@@ -48,7 +49,7 @@ class Animation:
         self._skipped, self._shown = 0, time
         canvas, observation = Canvas(_VIEW), self._navigator.observation
         canvas.image.paste(UNKNOWN, (0, 0, *canvas.image.size))
-        ranges, reach = observation["ranges"], self._navigator.descriptor.max_range
+        ranges, reach = observation["ranges"], self._max_range
         ends = (ranges * directions(len(ranges))).T
         canvas.polygon(ends, FLOOR)
         if scan is not None:

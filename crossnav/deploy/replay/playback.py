@@ -83,8 +83,12 @@ class Playback:
         if placement.lidar_frame is None and not is_fixed and self._frames.lookup(base, frame) is None:
             placement = dataclasses.replace(placement, lidar_frame=frame)
         self._sensing = Sensing(robot, dataclasses.replace(placement, base_frame=base), self._frames)
+        pose = "the descriptor's lidar pose"
+        if robot.lidar_pose_assumed:
+            place = f"({robot.sensor_x:g}, {robot.sensor_y:g}, {robot.sensor_height:g}) m"
+            pose += f", which is only assumed: {place}, facing forward; a robot will not drive by it"
         self.notes = {
-            "lidar": f"'{frame}' is taken to be at the descriptor's lidar pose"
+            "lidar": f"'{frame}' is taken to be at {pose}"
             if placement.lidar_frame is not None
             else f"'{frame}' is placed on '{base}' by the bag",
             "motion": f"from {self.odometry_topic}"

@@ -81,6 +81,8 @@ def _run(navigator: Navigator, playback: Playback, table: TextIO, animation: Ani
             began = time.perf_counter()
             command = navigator.step(scan, goal, twist, now, pose)
             latencies.append(latency := 1e6 * (time.perf_counter() - began))
+            if command.reason:
+                faults[command.reason] += 1
         statuses[command.status] += 1
         interventions += command.intervened
         decided = *np.round(command.twist, 4), command.status, int(command.intervened), round(latency, 1)

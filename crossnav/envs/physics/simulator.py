@@ -1,5 +1,6 @@
 """The simulator whose bodies walk. It replaces the phases that move and sense, and shares all the others."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -26,7 +27,7 @@ from crossnav.envs.stepping import finish
 from crossnav.errors import CrossnavError
 from crossnav.kernels.jit import Precompiled
 from crossnav.perception.sectors import bearings
-from crossnav.robot.descriptor import Descriptor
+from crossnav.robot.descriptor import CAPS, Descriptor
 from crossnav.worlds.terrain import Terrain
 
 ROAMING = 3.0
@@ -55,7 +56,8 @@ class LeggedSimulator(Simulator):
             raise CrossnavError(
                 f"backend '{settings.backend}' cannot walk random bodies; name a robot, go2-trot or b2-trot."
             )
-        self.robot, self.quadruped = self.bodies, quadruped_for(self.bodies)
+        self.robot = dataclasses.replace(self.bodies, max_range=min(self.bodies.max_range, CAPS["max_range"]))
+        self.quadruped = quadruped_for(self.bodies)
         self.locomotion: Locomotion = Trot(self.quadruped, self.count)
         self.fallen = np.zeros(self.count, bool)
         period = 1 / settings.control_hz
