@@ -43,7 +43,10 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_stored(path: Path, version: int, what: str) -> dict[str, Any]:
-    """A JSON file that crossnav wrote, exactly as it was written. `what` names its kind in errors."""
+    """A JSON file that crossnav wrote, exactly as it was written. `what` names its kind in errors.
+
+    Its version may be any up to `version`.
+    """
     return parse_stored(read_bytes(path, MAX_STORED_BYTES), path, version, what)
 
 
@@ -54,7 +57,7 @@ def parse_stored(content: bytes | str, path: Path, version: int, what: str) -> d
         found = stored["version"]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise CrossnavError(f"{path} is not crossnav's {what}, or is damaged; check the path.") from error
-    if found != version:
+    if found not in range(1, version + 1):
         raise CrossnavError(f"{path} has version {found!r:.20}, not {version}; upgrade crossnav.")
     return stored
 

@@ -33,6 +33,7 @@ from crossnav.evaluation.workers import Workers, open_workers
 from crossnav.outputs import write_atomically
 from crossnav.policies.loading import policy_name
 from crossnav.robot.descriptor import Descriptor
+from crossnav.worlds.scenes import load_scene
 
 BATCH = 30
 """Episodes in a job of a policy that takes batches. The others' jobs are single episodes."""
@@ -190,15 +191,18 @@ def _as_argument(source: Any) -> str | None:
 def _summarize(index: int, condition: Condition, groups: dict[str, Any], journal: Journal) -> list[Summary]:
     summaries: list[Summary] = []
     tables: dict[str, np.ndarray] = {}
+    size = load_scene(condition.settings.scene).size
     for policy, group in groups.items():
         runs = {run: [journal.episodes[index, run][seed] for seed in condition.seeds] for run in group}
         seconds = np.concatenate([part for run in group for part in journal.latencies[index, run]])
-        scenes = metrics.scene_numbers(runs, condition.settings.scene.size)  # type: ignore[union-attr]
+        scenes = metrics.scene_numbers(runs, size)
         summary = Summary(policy, *condition[:3], {}, metrics.latency_percentiles(seconds), {}, runs)
         if len(scenes):
             parts = metrics.tabulate(runs.values())
             summary.metrics = metrics.summarize(parts, scenes)
             summary.versus = {name: metrics.compare(parts, other, scenes) for name, other in tables.items()}
+            summary.families = metrics.by_family(runs, size)
+            summary.privileged = any(one.privileged for _, one in summary.episodes())
             tables[policy] = parts
         summaries.append(summary)
     return summaries

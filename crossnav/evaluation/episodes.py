@@ -11,8 +11,10 @@ import numpy as np
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
 from crossnav.evaluation.rollout import Rollout, kept_random_state, takes_batches
+from crossnav.evaluation.shortest_path import shortest_length
 from crossnav.worlds import barn
 
+NEAR_PERSON = 0.5
 _PATH_POINTS = 160
 
 
@@ -26,13 +28,20 @@ class Measures:
         world: The name of the scene's world that it ran in.
         time, distance: Seconds taken and metres driven.
         route_length: The planned route's length, up to the distance that counts as arrival.
-        spl: Success, times the route's length over the longer of that and the distance.
+        spl: Success, times `shortest_length` over the longer of that and the distance.
         clearance: The least distance between the body and an obstacle, after any step.
         smoothness: The mean change of the twist a second, in shares of the body's limits.
         agreed: The steps on which the choice was the teacher's; None if the teacher was not asked.
         switches, switches_agreed: The steps on which the teacher left the previous primitive.
         interventions: The steps on which the shield changed the command; None without one.
         path: A failure's poses (x, y, yaw), thinned.
+        family: The kind of world.
+        shortest_length: Of any path to the goal's tolerance; see `shortest_path.py`.
+        drove_into, struck: Whether the body moved into what it touched, or a person walked into it.
+        near_people: Seconds with a person within NEAR_PERSON of the body; None where there are no people.
+        privileged: Whether the policy was given the true state.
+        people, velocities: At a failure's end, rows of (x, y, vx, vy, radius) for the people nearby, and
+            of (x, y, vx, vy) for each return that the observation took to move. In the map's frame.
     """
 
     seed: int
@@ -52,6 +61,14 @@ class Measures:
     barn_score: float | None = None
     message: str = ""
     path: list[list[float]] = field(default_factory=list)
+    family: str = ""
+    shortest_length: float | None = None
+    drove_into: bool | None = None
+    struck: bool | None = None
+    near_people: float | None = None
+    privileged: bool = False
+    people: list[list[float]] = field(default_factory=list)
+    velocities: list[list[float]] = field(default_factory=list)
 
 
 class _Frame(NamedTuple):
@@ -123,6 +140,7 @@ def _measure(rollout: Rollout, log: _Frame, row: int, seed: int, teacher: Any) -
     last, poses = reports[-1], np.stack([reports["x"], reports["y"], reports["yaw"]], axis=1)
     success, length = bool(last["is_success"]), max(float(episode.task.length) - episode.tolerance, 1e-3)
     distance = float(np.hypot(*np.diff(poses[:, :2], axis=0).T).sum())
+    shortest = shortest_length(episode)
     measures = Measures(
         seed,
         rollout.outcome(row),
@@ -131,10 +149,11 @@ def _measure(rollout: Rollout, log: _Frame, row: int, seed: int, teacher: Any) -
         time=round(float(last["time"]), 6),
         distance=distance,
         route_length=length,
-        spl=length / max(length, distance) if success else 0.0,
+        spl=min((shortest or 0.0) / distance, 1.0) if success and distance else float(success),
         clearance=float(reports["clearance"].min()),
         interventions=int(rollout.interventions[row]) if rollout.is_shielded else None,
         message=rollout.errors.get(row, ""),
+        shortest_length=shortest,
     )
     if steps:
         limits = [max(float(episode.body[name]), 1e-3) for name in ("max_vx", "max_vy", "max_yaw_rate")]

@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.evaluation.episodes import Measures
+from crossnav.evaluation.episodes import NEAR_PERSON, Measures
 from crossnav.evaluation.intervals import Estimate, bonett_price, estimate, resampled_ratios, wilson
 
 BARN_CAVEAT = "BARN's score comes from a planar replica of its worlds and rules, not from Gazebo."
+ROUTE_CAVEAT = (
+    "These results are of version 1, whose SPL is against the planned route, not the shortest path."
+)
+PRIVILEGED_CAVEAT = "A privileged policy is given the true state of the world, which no robot has."
 
 
 class Metric(NamedTuple):
@@ -49,11 +53,16 @@ def _repeats(one: Measures) -> tuple[float | None, float]:
 METRICS = {
     "success": Metric("Success", "success %\n[95% interval]", _share_ending("success"), "%", 1),
     "collision": Metric("Collision", "coll.\n%", _share_ending("collision"), "%", -1),
+    "drove_into": Metric("Drove into", "drove\ninto %", lambda one: (one.drove_into, 1), "%", -1),
+    "struck": Metric("Was struck", "struck\n%", lambda one: (one.struck, 1), "%", -1),
     "timeout": Metric("Timeout", "timeout\n%", _share_ending("timeout"), "%", -1),
     "error": Metric("Error", "error\n%", _share_ending("error"), "%", -1),
     "time": Metric("Time to goal", "time\ns", _on_arrival("time"), "s", -1),
     "spl": Metric("SPL", "SPL", lambda one: (one.spl, 1), "", 1, 3),
     "clearance": Metric("Least clearance", "clear.\nm", _on_arrival("clearance"), "m", 1, 3),
+    "near_people": Metric(
+        f"Within {NEAR_PERSON} m of a person", "near\nppl. s", _on_arrival("near_people"), "s", -1, 2
+    ),
     "smoothness": Metric("Smoothness", "smooth.\n1/s", _on_arrival("smoothness"), "1/s", -1, 2),
     "parity": Metric("Parity", "parity\n%", lambda one: (one.agreed, one.steps), "%", 0),
     "switch_parity": Metric(
@@ -65,7 +74,11 @@ METRICS = {
         "BARN score (planar replica)", "BARN\nscore", lambda one: (one.barn_score, 1), "", 1, 4
     ),
 }
-PAIRED = ("success", "collision", "time", "spl", "clearance", "smoothness", "barn_score")
+CONTACTS = ("drove_into", "struck")
+PAIRED = (
+    *("success", "collision", *CONTACTS, "time", "spl"),
+    *("clearance", "near_people", "smoothness", "barn_score"),
+)
 
 
 def tabulate(runs: Iterable[Sequence[Measures]]) -> np.ndarray:
@@ -94,6 +107,16 @@ def summarize(parts: np.ndarray, scenes: np.ndarray) -> dict[str, Estimate]:
             # Several runs repeat the same episodes, so they add no independent trials.
             floor = wilson(value, count / len(parts)) if metric.unit == "%" else None
             estimates[name] = estimate(value, resampled[:, index], floor)
+    return estimates
+
+
+def by_family(runs: Mapping[str, Sequence[Measures]], scenes: int | None) -> dict[str, dict[str, Estimate]]:
+    """Each family's metrics, if the episodes are of several families."""
+    families = sorted({one.family for run in runs.values() for one in run} - {""})
+    estimates = {}
+    for family in families if len(families) > 1 else ():
+        own = {name: [one for one in run if one.family == family] for name, run in runs.items()}
+        estimates[family] = summarize(tabulate(own.values()), scene_numbers(own, scenes))
     return estimates
 
 

@@ -16,7 +16,7 @@ from crossnav.envs.rendering import episode_view
 from crossnav.evaluation import table
 from crossnav.evaluation.conditions import load_robot
 from crossnav.evaluation.episodes import Measures
-from crossnav.evaluation.metrics import METRICS, PAIRED
+from crossnav.evaluation.metrics import CONTACTS, METRICS, PAIRED
 from crossnav.evaluation.summaries import Comparison, Summary
 from crossnav.robot.coverage import sample_descriptor
 from crossnav.worlds.scenes import load_scene
@@ -28,6 +28,7 @@ COLOURS = ("#2563eb", "#dc2626", "#009e73", "#a23bc2", "#8a6d00", "#0891b2", "#d
 _PICTURE = 320
 _FAILED = ("collision", "timeout", "error")
 _PLOTTED = ("success", "collision", "parity", "time")
+_BY_FAMILY = ("success", "collision", *CONTACTS, "timeout", "time", "spl", "near_people")
 
 _Failure = tuple[Summary, str, Measures]
 
@@ -43,11 +44,15 @@ def render_report(results: Comparison) -> str:
     policies = list(dict.fromkeys(summary.policy for summary in results.summaries))
     shown = _fair_share(results)
     colours = dict(zip(policies, itertools.cycle(COLOURS), strict=False))
+    privileged = {one.policy for one in results.summaries + results.references if one.privileged}
     return pages.get_template("report.html.jinja").render(
         results=results,
         colours=colours,
         conditions=table.by_condition(results),
+        references=table.references_by_condition(results),
+        privileged=privileged,
         metrics=METRICS,
+        by_family=_BY_FAMILY,
         paired=PAIRED,
         table=table,
         curves=list(_curves(results, colours)),

@@ -12,12 +12,14 @@ from typing import Any
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.episodes import Measures
 from crossnav.evaluation.intervals import Estimate
+from crossnav.evaluation.metrics import BARN_CAVEAT
 from crossnav.evaluation.summaries import Comparison, Summary
 from crossnav.evaluation.table import as_text
 from crossnav.files import read_stored
 from crossnav.outputs import require_new, write_new
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 takes SPL against the shortest path, and adds families, references and measures of people."""
 FILES = ("results.json", "episodes.csv", "report.html")
 
 
@@ -51,7 +53,7 @@ class Results(Comparison):
 
     def _rows(self) -> Iterator[list[Any]]:
         settings = list(dict.fromkeys(name for summary in self.summaries for name in summary.settings))
-        left_out = ("path",) if self.caveats else ("path", "barn_score")
+        left_out = ["path", "people", "velocities"] + ["barn_score"] * (BARN_CAVEAT not in self.caveats)
         names = [entry.name for entry in fields(Measures) if entry.name not in left_out]
         titles = [name + "_planar_replica" * (name == "barn_score") for name in names]
         yield ["policy", "run", "robot", "scene", *settings, *titles, "replay", "version"]
@@ -69,8 +71,11 @@ def read_results(path: str | os.PathLike) -> Results:
     path = path / "results.json" if path.is_dir() else path
     stored = read_stored(path, FORMAT_VERSION, "results")
     try:
-        del stored["version"], stored["caveats"]
-        return Results([_summary(one) for one in stored.pop("summaries")], **stored)
+        if stored.pop("version") == 1:
+            stored |= {"references": [], "spl_basis": "route"}
+        del stored["caveats"]
+        rows = {name: [_summary(one) for one in stored[name]] for name in ("summaries", "references")}
+        return Results(**stored | rows)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise CrossnavError(
             f"{path} is not crossnav's results; give a file from `crossnav evaluate`."
@@ -81,9 +86,10 @@ def _summary(stored: dict[str, Any]) -> Summary:
     def estimates(values: dict[str, Any]) -> dict[str, Estimate]:
         return {name: Estimate(**value) for name, value in values.items()}
 
-    versus = {name: estimates(values) for name, values in stored.pop("versus").items()}
+    for group in ("versus", "families"):
+        stored[group] = {name: estimates(values) for name, values in stored.get(group, {}).items()}
     runs = {name: [Measures(**one) for one in run] for name, run in stored.pop("runs").items()}
-    return Summary(metrics=estimates(stored.pop("metrics")), versus=versus, runs=runs, **stored)
+    return Summary(metrics=estimates(stored.pop("metrics")), runs=runs, **stored)
 
 
 def _plain(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.episodes import Measures
 from crossnav.evaluation.intervals import Estimate
-from crossnav.evaluation.metrics import BARN_CAVEAT
+from crossnav.evaluation.metrics import BARN_CAVEAT, PRIVILEGED_CAVEAT, ROUTE_CAVEAT
 
 
 @dataclass
@@ -23,6 +23,8 @@ class Summary:
         latency_us: Single decisions, by percentile.
         versus: For each policy named before this one, this one's metrics less that one's.
         runs: The episodes of each of the policy's sources; it has several if it was trained several times.
+        families: `metrics` for each family of worlds, if the scene has several.
+        privileged: Whether the policy was given the true state.
     """
 
     policy: str
@@ -33,6 +35,8 @@ class Summary:
     latency_us: dict[str, float]
     versus: dict[str, dict[str, Estimate]]
     runs: dict[str, list[Measures]] = field(repr=False)
+    families: dict[str, dict[str, Estimate]] = field(default_factory=dict, repr=False)
+    privileged: bool = False
 
     def episodes(self, *outcomes: str) -> Iterator[tuple[str, Measures]]:
         """Each episode with its run's name; only those with these outcomes, if any are given."""
@@ -48,6 +52,8 @@ class Comparison:
     arguments: How the command line names each run, robot and scene that it can name.
     plan: What was asked for, with checksums of its files, by which `resume` knows the same evaluation.
     sources: By robot and scene, the Scene and the body that episodes are made from. They are not stored.
+    references: Like `summaries`, for the ceiling and the floor of each suite.
+    spl_basis: What SPL is measured against: "shortest", or in results of version 1 the planned "route".
     """
 
     summaries: list[Summary]
@@ -57,6 +63,8 @@ class Comparison:
     deterministic: bool = True
     plan: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     sources: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False, compare=False)
+    references: list[Summary] = field(default_factory=list)
+    spl_basis: str = "shortest"
 
     def find(self, policy: str | None = None, **condition: Any) -> Summary:
         """The one summary of this policy, `robot`, `scene` and settings."""
@@ -68,7 +76,12 @@ class Comparison:
 
     @property
     def caveats(self) -> list[str]:
-        return [BARN_CAVEAT] * any("barn_score" in summary.metrics for summary in self.summaries)
+        applies = {
+            BARN_CAVEAT: any("barn_score" in summary.metrics for summary in self.summaries),
+            PRIVILEGED_CAVEAT: any(summary.privileged for summary in self.summaries + self.references),
+            ROUTE_CAVEAT: self.spl_basis == "route",
+        }
+        return [caveat for caveat in applies if applies[caveat]]
 
     def errors(self) -> list[str]:
         """A sentence for each policy that failed, with the seeds and the first fault."""

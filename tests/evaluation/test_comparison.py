@@ -8,6 +8,7 @@ import pytest
 import crossnav
 from crossnav import CrossnavError, evaluate, load_policy
 from crossnav.evaluation import comparison
+from crossnav.evaluation.shortest_path import shortest_length
 from crossnav.policies.shielded import Shielded
 from crossnav.robot.primitives import COUNT
 from crossnav.worlds.world import BOX, World
@@ -31,7 +32,6 @@ def test_measures_are_those_of_a_plain_gymnasium_loop():
         infos, twists, done = [*infos, info], [*twists, observation["twist"]], terminated or truncated
     chosen, wanted, previous = np.transpose(choices)
     distance = np.linalg.norm(np.diff([one["pose"][:2] for one in infos], axis=0), axis=1).sum()
-    route = np.linalg.norm(np.diff(env.unwrapped.episode.route, axis=0), axis=1).sum() - 0.3
     changes = np.linalg.norm(np.diff(twists, axis=0) / observation["descriptor"][4:7], axis=1)
 
     summary = evaluate("teacher:20", "b2", "clutter", seed=[4], dropout=0.3).find()
@@ -42,7 +42,7 @@ def test_measures_are_those_of_a_plain_gymnasium_loop():
             "timeout": 0,
             "error": 0,
             "time": info["time"],
-            "spl": route / max(route, distance),
+            "spl": shortest_length(env.unwrapped.episode) / distance,
             "clearance": min(one["clearance"] for one in infos),
             "smoothness": changes.sum() / info["time"],
             "parity": (chosen == wanted).mean(),

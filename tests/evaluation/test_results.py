@@ -34,10 +34,10 @@ def test_a_stored_file_of_version_1_opens():
     assert "random less teacher" in str(results)
 
 
-@pytest.mark.parametrize("content", ["", "[]", '{"version": 1}', json.dumps({"version": 2})])
+@pytest.mark.parametrize("content", ["", "[]", '{"version": 1}', json.dumps({"version": 3})])
 def test_other_files_are_refused(content, tmp_path):
     (tmp_path / "results.json").write_text(content)
-    with pytest.raises(CrossnavError, match="upgrade" if "2" in content else "not crossnav's"):
+    with pytest.raises(CrossnavError, match="upgrade" if "3" in content else "not crossnav's"):
         read_results(tmp_path)
 
 
