@@ -13,9 +13,8 @@ from crossnav.robot.descriptor import Descriptor
 from crossnav.worlds.scenes import Scene
 from crossnav.worlds.tasks import Task, given_task, random_task
 from crossnav.worlds.terrain import Terrain
-from crossnav.worlds.world import World
+from crossnav.worlds.world import GOAL_TOLERANCE, World
 
-GOAL_TOLERANCE = 0.3
 EPISODES_PER_GOAL = 16
 """Resets without a seed take this many starts in one generated world, or to one goal of a map."""
 _WORLD_TRIES = 20
@@ -121,13 +120,12 @@ class EpisodeSource:
 
     @staticmethod
     def _episode(seed: int | None, descriptor: Descriptor, task: Task, own_rules: bool = False) -> Episode:
-        if own_rules and (protocol := task.destination.terrain.world.protocol):
+        limit = time_limit(task.destination.body, task.length)
+        if own_rules and (rules := task.destination.terrain.world.protocol):
             return Episode(
-                seed, descriptor, task, protocol.tolerance, protocol.time_limit, protocol.clock_distance
+                seed, descriptor, task, rules.tolerance, rules.time_limit or limit, rules.clock_distance
             )
-        return Episode(
-            seed, descriptor, task, GOAL_TOLERANCE, time_limit(task.destination.body, task.length), 0.0
-        )
+        return Episode(seed, descriptor, task, GOAL_TOLERANCE, limit, 0.0)
 
 
 def _read_options(options: Mapping[str, Any]) -> tuple[tuple[float, ...] | None, ...]:

@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from crossnav.envs.faults import as_odometry_reads
-from crossnav.envs.state import QUEUE, Batch, EnvState, Rules, StoredPose
+from crossnav.envs.state import QUEUE, Batch, EnvState, Report, Rules, StoredPose
 from crossnav.kernels.geometry import clip, wrap
 from crossnav.kernels.jit import inline, kernel
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, envelope_of
 from crossnav.robot.motion import Pose, Twist, advance, from_local, pose_at, tick_of, to_local
 from crossnav.robot.primitives import nearest_primitive, normalized_primitive, scale
+from crossnav.worlds.crowds.walkers import Walkers, move_crowd
 from crossnav.worlds.obstacles import clearance_at
-from crossnav.worlds.people import crowd_clearance, walk
+from crossnav.worlds.people import crowd_clearance, drives_into
 
 _LONGEST_TICK = 0.1
 _FINEST_SWEEP = 0.001
@@ -59,6 +60,29 @@ def measure_clearance(groups: np.ndarray, state: EnvState, envelope: Envelope, p
 
 
 @kernel
+def move_people(batch: Batch, index: int, duration: float) -> None:
+    state, people = batch.states[index], Walkers(batch.walkers[index], batch.waypoints[index])
+    twist = Twist(state.twist.vx, state.twist.vy, state.twist.yaw_rate)
+    move_crowd(state.crowd, people, batch.observed.bodies[index], pose_of(state.pose), twist, duration)
+
+
+@kernel
+def is_at_fault(groups: np.ndarray, state: EnvState, envelope: Envelope, pose: Pose, twist: Twist) -> bool:
+    """Whether a body in contact drove into the thing, as it always has into one that stands."""
+    to_obstacle = clearance_at(groups, envelope, pose)
+    if to_obstacle <= max(crowd_clearance(state.crowd, envelope, pose), 0):
+        return True
+    return drives_into(state.crowd, envelope, pose, twist)
+
+
+@inline
+def report_people(state: EnvState, body: Body, report: Report) -> None:
+    report.drove_into, report.person_clearance = state.collided and state.drove_into, math.inf
+    if state.crowd.count:
+        report.person_clearance = max(crowd_clearance(state.crowd, envelope_of(body), pose_of(state.pose)), 0)
+
+
+@kernel
 def record_motion(rules: Rules, state: EnvState, pose: Pose, twist: Twist) -> None:
     """Set the true pose and twist, and carry the odometry along."""
     if rules.odometry_drift > 0:
@@ -80,7 +104,6 @@ def _drive(
     envelope, start = envelope_of(body), pose_of(state.pose)
     before = Twist(state.twist.vx, state.twist.vy, state.twist.yaw_rate)
     if state.crowd.count:
-        walk(state.crowd, envelope, start, duration)
         state.clearance = measure_clearance(groups, state, envelope, start)
     pose, twist = advance(start, before, command, tick_of(body, duration))
     clearance = measure_clearance(groups, state, envelope, pose)
@@ -90,12 +113,13 @@ def _drive(
     elapsed, gap = 0.0, state.clearance
     while gap + max(clearance, 0) < speed * (duration - elapsed):
         elapsed = min(elapsed + max(gap, _FINEST_SWEEP) / speed, duration)
-        partway = advance(start, before, command, tick_of(body, elapsed))[0]
+        partway, twist_there = advance(start, before, command, tick_of(body, elapsed))
         gap = measure_clearance(groups, state, envelope, partway)
         if gap <= 0:
-            pose, clearance = partway, gap
+            pose, twist, clearance = partway, twist_there, gap
             break
     state.clearance, state.collided = max(clearance, 0), clearance <= 0
+    state.drove_into = state.collided and is_at_fault(groups, state, envelope, pose, twist)
     record_motion(rules, state, pose, Twist(0.0, 0.0, 0.0) if state.collided else twist)
 
 
@@ -108,5 +132,7 @@ def move(batch: Batch, first: int, end: int) -> None:
         while elapsed < rules.period - 1e-9 and not (state.paused or state.collided):
             duration = min((handover if elapsed < handover - 1e-9 else rules.period) - elapsed, _LONGEST_TICK)
             command = command_in_force(rules, state, elapsed)
+            if state.crowd.count:
+                move_people(batch, index, duration)
             _drive(rules, batch.groups[state.slot], state, batch.observed.bodies[index], command, duration)
             elapsed += duration

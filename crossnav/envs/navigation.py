@@ -38,7 +38,8 @@ class NavigationEnv(gym.Env):
 
     ## Arguments
     - `descriptor`: a preset, a file, a dict, a Descriptor, "random", or a function of a numpy Generator.
-    - `scene`: "random", a family, "standard", "validation", "hard", a map's YAML, "barn:DIR" or a World.
+    - `scene`: "random", a family, "standard", "validation", "hard", a map's YAML, "barn:DIR" or a World;
+      with walkers, "random-crowds", "crowds", "frontier", "dynabarn:PATH" or "people:FILE".
     - `beams`, `control_hz`: the number of sectors, and of steps a second.
     - `guidance`: the local goal comes from the "map", from a map built of "scans", or is the goal ("none").
     - `action_mode`: "primitive" or "twist".
@@ -112,7 +113,7 @@ class NavigationEnv(gym.Env):
             self.render()
         batch = self.simulator.batch
         reward, x, y, yaw, clearance, time, progress, haste, crowding, outcome, *flags = batch.reports.item(0)
-        terminated, truncated, is_success, collided = flags
+        terminated, truncated, is_success, collided = flags[:4]
         info = {
             "pose": np.array((x, y, yaw)),
             "is_success": is_success,

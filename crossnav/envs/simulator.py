@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from crossnav.envs.settings import BodySampler, Settings
 from crossnav.envs.state import REWARD_TERMS, new_batch
 from crossnav.envs.stepping import adopt_route, begin_episode, guide_by_scans, observe, sense, step_all
 from crossnav.errors import require_integer
+from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import Precompiled
 from crossnav.perception.memory import TURNING_SLACK
 from crossnav.perception.observation import Observation, observation_space
 from crossnav.robot.coverage import sample_descriptor
 from crossnav.robot.descriptor import Descriptor
 from crossnav.routing.explorer import Explorer
+from crossnav.worlds.crowds.walkers import Walkers, begin_walking
 from crossnav.worlds.obstacles import EMPTY_GROUP
 from crossnav.worlds.people import place_people
 from crossnav.worlds.scenes import load_scene
@@ -35,6 +37,15 @@ _LEAST_PER_THREAD = 128
 _step_all, _sense, _observe, _begin_episode, _adopt_route, _guide_by_scans = map(
     Precompiled, (step_all, sense, observe, begin_episode, adopt_route, guide_by_scans)
 )
+_begin_walking = Precompiled(begin_walking)
+
+
+class People(NamedTuple):
+    """Those who are in a scene now: (n, 2) centres, (n,) radii and (n, 2) velocities, in the map's frame."""
+
+    centres: np.ndarray
+    radii: np.ndarray
+    velocities: np.ndarray
 
 
 class Simulator:
@@ -45,6 +56,7 @@ class Simulator:
     Attributes:
         batch: The live arrays; `batch.reports` says what the last step came to.
         episodes: Each environment's episode, by index, once it has been reset.
+        waypoints: Those of its walkers, if it has any. Unlike the batch's copy, a reset leaves them whole.
     """
 
     def __init__(self, settings: Settings, count: int = 1) -> None:
@@ -56,6 +68,7 @@ class Simulator:
         self._one_slot = self.scene.size == 1 and self.scene.world(0).floorplan is not None
         self.batch = new_batch(settings, count, slots=1 if self._one_slot else count)
         self.episodes: dict[int, Episode] = {}
+        self.waypoints: dict[int, np.ndarray] = {}
         self._sources = [EpisodeSource(self.scene, self.bodies) for _ in range(count)]
         self._terrains: dict[int, Terrain] = {}
         self._destinations: dict[int, Destination] = {}
@@ -128,6 +141,14 @@ class Simulator:
         poses = np.stack([reports["x"], reports["y"], reports["yaw"]], axis=1)
         return {"pose": poses, **{key: reports[key].copy() for key in INFO_KEYS}}
 
+    def people(self, index: int = 0) -> People:
+        """The walkers of one environment, as they truly are now."""
+        state = self.batch.states[index]
+        crowd, corner = state["crowd"], (state["corner_x"], state["corner_y"])
+        present = np.flatnonzero(crowd["x0"][: crowd["count"]] < FAR)
+        rows = np.stack([crowd[name][present] for name in ("x0", "y0", "radius", "vx", "vy")], 1, dtype=float)
+        return People(rows[:, :2] + corner, rows[:, 2], rows[:, 3:])
+
     def render(self, index: int = 0) -> np.ndarray:
         """A picture of one environment, (height, width, 3) uint8."""
         from crossnav.envs.rendering import render
@@ -161,10 +182,23 @@ class Simulator:
         count = episode.world.people if self.settings.people is None else self.settings.people
         crowd = self.batch.states[index]["crowd"]
         crowd["count"] = 0
-        if count:
+        if (traffic := episode.world.traffic) is not None and self.settings.people is None:
+            people = traffic.walkers(episode.task, 2 * episode.time_limit, self._sources[index].rng)
+            self._place_walkers(index, episode, people)
+        elif count:
             draws = np.random.default_rng(seed).random((20 * count, 4))
             clearance = episode.descriptor.turning_radius + TURNING_SLACK
             place_people(crowd, episode.terrain.fine, episode.task.route, clearance, draws, count)
+
+    def _place_walkers(self, index: int, episode: Episode, people: Walkers) -> None:
+        self.waypoints[index] = people.waypoints
+        for name, rows in zip(people._fields, people, strict=True):
+            if len(rows) > (pool := getattr(self.batch, name)).shape[1]:
+                wider: Any = _widened(pool, 3 * len(rows) // 2, 0)
+                self.batch = self.batch._replace(**{name: wider})
+            # As bytes, which numpy copies much faster than records.
+            getattr(self.batch, name)[index, : len(rows)].view(np.uint8)[:] = rows.view(np.uint8)
+        _begin_walking(self.batch.states[index]["crowd"], people, episode.body, episode.task.start)
 
     def _set_route(self, index: int, route: np.ndarray) -> None:
         if len(route) > self.batch.routes.shape[1]:

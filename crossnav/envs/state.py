@@ -11,6 +11,7 @@ from crossnav.perception.observation import ObservationArrays
 from crossnav.perception.outline import Vertex
 from crossnav.perception.sectors import directions
 from crossnav.routing.routes import Progress
+from crossnav.worlds.crowds.walkers import Walker, Waypoint
 from crossnav.worlds.obstacles import EMPTY_GROUP
 from crossnav.worlds.people import Crowd
 from crossnav.worlds.rays import fan_directions
@@ -54,16 +55,21 @@ class EnvState(RandomStream):
     clearance = speed_bias = turn_bias = veer = blocked_bearing = 0.0
     steps = waited = next_reroute = slot = 0
     paused = True
-    collided = lost = sees_all = False
+    collided = drove_into = lost = sees_all = False
     sight, crowd, commands = LidarView(), Crowd(), floats(QUEUE, 3)
 
 
 class Report(Record):
-    """What the last step came to. The pose is in the map's frame."""
+    """What the last step came to. The pose is in the map's frame.
+
+    `person_clearance` is the body's distance from the nearest person: infinite if there is none. After a
+    contact, `drove_into` is false if a person struck a point of the body that was not moving towards them.
+    """
 
     reward = x = y = yaw = clearance = time = 0.0
     reward_progress = reward_time = reward_clearance = reward_outcome = 0.0
-    terminated = truncated = is_success = collided = False
+    terminated = truncated = is_success = collided = drove_into = False
+    person_clearance = 0.0
 
 
 class Batch(NamedTuple):
@@ -80,6 +86,8 @@ class Batch(NamedTuple):
     reports: np.ndarray
     groups: np.ndarray
     routes: np.ndarray
+    walkers: np.ndarray
+    waypoints: np.ndarray
     directions: np.ndarray
     fan: np.ndarray
     nearness: np.ndarray
@@ -107,6 +115,8 @@ def new_batch(settings: Settings, count: int, slots: int) -> Batch:
         reports=Report.array(count),
         groups=np.tile(EMPTY_GROUP, (slots, 1)),
         routes=np.zeros((count, 256, 2), np.float32),
+        walkers=Walker.array((count, 1)),
+        waypoints=Waypoint.array((count, 1)),
         directions=directions(settings.beams),
         fan=fan,
         nearness=rows(fan.shape[1]),

@@ -3,7 +3,7 @@
 import math
 
 from crossnav.envs.faults import as_odometry_reads, corrupt, draw_episode_faults, hide_unseen
-from crossnav.envs.movement import issue_commands, measure_clearance, move, pose_of
+from crossnav.envs.movement import issue_commands, measure_clearance, move, pose_of, report_people
 from crossnav.envs.state import Batch, EnvState, Report, Rules
 from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.memory import reset_memory, set_planar_view, update_memory
@@ -73,6 +73,7 @@ def observe(batch: Batch, first: int, end: int) -> None:
         )
         report.x, report.y = state.pose.x + state.corner_x, state.pose.y + state.corner_y
         report.yaw, report.clearance = state.pose.yaw, state.clearance
+        report_people(state, body, report)
 
 
 @kernel

@@ -121,7 +121,7 @@ def _seeds(scene: Scene, episodes: int | None, seeds: Any) -> Sequence[int]:
             raise CrossnavError("seeds lists the episodes; give at least one, and leave episodes out.")
         return list(dict.fromkeys(given))
     if episodes is None:
-        repeats = 1 if _is_barn(scene) else EPISODES_PER_SUITE_SCENE * (scene.name in SUITES)
+        repeats = scene.runs or (1 if _is_barn(scene) else EPISODES_PER_SUITE_SCENE * (scene.name in SUITES))
         episodes = repeats * (scene.size or 0) or DEFAULT_EPISODES
     first = require_integer("seed", seeds, 0, MAX_SEED)
     return range(first, first + require_integer("episodes", episodes, 1, MAX_EPISODES))

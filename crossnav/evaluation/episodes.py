@@ -163,7 +163,7 @@ def _measure(rollout: Rollout, log: _Frame, row: int, seed: int, teacher: Any) -
         agrees, switches = chosen[1:] == wanted[1:], wanted[1:] != chosen[:-1]
         measures.agreed, measures.switches = int(agrees.sum()), int(switches.sum())
         measures.switches_agreed = int((agrees & switches).sum())
-    if protocol := episode.world.protocol:
+    if (protocol := episode.world.protocol) and protocol.optimal_time:
         measures.barn_score = barn.score(success, measures.time, protocol.optimal_time)
     if not success:
         kept = np.unique(np.linspace(0, steps, _PATH_POINTS).round().astype(int))

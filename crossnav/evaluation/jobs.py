@@ -21,7 +21,6 @@ from crossnav.evaluation.episodes import Measures, run_episodes
 from crossnav.evaluation.rollout import takes_batches, unshielded
 from crossnav.policies.loading import BUILT_IN, action_mode_of, load_policy
 from crossnav.watchdog import watched
-from crossnav.worlds.scenes import Scene
 
 _OWN_MODULES = {home.partition(":")[0] for home in BUILT_IN.values()}
 
@@ -90,7 +89,7 @@ class JobRunner:
         files = {run: self.policy(run) for run, source in self._runs.items() if names_file(source)}
         # Scenes travel without their terrains, which are large and quick to make again.
         scenes: Any = [one.scene for one in self._settings]
-        bare = {scene: Scene(scene.name, scene.families, scene.worlds) for scene in scenes}
+        bare = {scene: scene.bare() for scene in scenes}
         settings = [dataclasses.replace(one, scene=bare[one.scene]) for one in self._settings]
         return vars(self) | {
             "_loaded": files,

@@ -47,7 +47,7 @@ def read_world(path: Path) -> World:
     xs, ys = np.r_[posts["x"], START[0], GOAL[0]], np.r_[posts["y"], START[1], GOAL[1]]
     x_min, y_min = float(xs.min()) - _SURROUNDINGS, float(ys.min()) - _SURROUNDINGS
     x_max, y_max = float(xs.max()) + _SURROUNDINGS, float(ys.max()) + _SURROUNDINGS
-    return World(path.stem, (x_min, y_min, x_max, y_max), posts=posts, protocol=protocol)
+    return World(path.stem, (x_min, y_min, x_max, y_max), posts=posts, protocol=protocol, family="barn")
 
 
 def score(success: bool, time: float, optimal_time: float) -> float:

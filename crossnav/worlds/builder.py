@@ -95,7 +95,7 @@ class WorldBuilder:
         standing = np.concatenate([np.array(self._boxes, BOX), self._scattered])
         self._scattered = np.concatenate([self._scattered, drawn[_keep_apart(standing, drawn, wanted)]])
 
-    def finish(self, name: str) -> World:
+    def finish(self, name: str, family: str) -> World:
         is_post = self._scattered["half_length"] == 0
         posts = np.empty(is_post.sum(), POST)
         posts[:] = self._scattered[is_post][["x", "y", "bottom", "top", "mapped", "half_width"]]
@@ -105,6 +105,7 @@ class WorldBuilder:
             np.concatenate([np.array(self._boxes, BOX), self._scattered[~is_post]]),
             np.concatenate([np.array(self._posts, POST), posts]),
             people=self.people,
+            family=family,
         )
 
 

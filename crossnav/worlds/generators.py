@@ -141,7 +141,7 @@ HARD_FAMILIES: dict[str, Generator] = {
 def generate(family: str, rng: np.random.Generator, name: str | None = None, taper: float = TAPER) -> World:
     builder = WorldBuilder(rng, taper)
     (FAMILIES | HARD_FAMILIES)[family](builder)
-    return builder.finish(name or family)
+    return builder.finish(name or family, family)
 
 
 def _cuts(builder: WorldBuilder, length: float, tight: float, loose: float) -> list[float]:

@@ -156,13 +156,13 @@ def cast(groups: np.ndarray, movers: Crowd, pose: Pose, reach: float, fan: Fan, 
 
     Args:
         groups: The static obstacles, as Group records.
-        movers: One more bundle of capsules, which is read if its `count` is not 0.
+        movers: The discs that move.
     """
     count = len(ranges)
     ranges[:] = reach
     fan.nearness[:] = 1 / reach
-    if movers.count:
-        _cast_bundle(movers, 0, pose, reach, fan, ranges)
+    for first in range(0, movers.count, LANES):
+        _cast_bundle(movers, first, pose, reach, fan, ranges)
     inner, outer = -math.inf, _FIRST_RING if len(groups) > _FEW_GROUPS else np.float64(reach)
     while inner < reach:
         for index in range(len(groups)):

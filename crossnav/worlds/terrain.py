@@ -15,6 +15,7 @@ from crossnav.worlds.obstacles import outline_floorplan, outline_solids, pack
 from crossnav.worlds.world import Floorplan, World
 
 MAX_AREA, MAX_SIDE = 250_000.0, 5000.0
+PERSON_HEIGHT = 1.7
 FIELD_REACH = 1.5
 """Fields hold distances up to this."""
 
@@ -70,6 +71,17 @@ class Terrain:
     def as_mapped(self) -> "Terrain":
         """The terrain that the robot's map shows."""
         return self if self._is_mapped else self._without_unmapped
+
+    @cached_property
+    def _at_person_height(self) -> "Terrain | None":
+        bottoms = np.r_[self.world.boxes["bottom"], self.world.posts["bottom"]]
+        is_same = ((bottoms < self.height) == (bottoms < PERSON_HEIGHT)).all()
+        return None if is_same else Terrain(self.world, PERSON_HEIGHT)
+
+    @property
+    def as_walked(self) -> "Terrain":
+        """The terrain that people meet, who pass under no table."""
+        return self._at_person_height or self
 
     def cells_with_clearance(self, radius: float) -> np.ndarray:
         """The coarse cells within the world's bounds that are at least `radius` from every obstacle."""

@@ -1,10 +1,11 @@
 """A world as generators and map readers describe it, before any body is placed in it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+GOAL_TOLERANCE = 0.3
 FULL_HEIGHT = 6.0
 """The top of an obstacle that stops every body."""
 
@@ -36,17 +37,17 @@ class Protocol(NamedTuple):
         start: (x, y, yaw).
         goal: (x, y).
         tolerance: The distance from the goal that counts as arrival.
-        time_limit: Seconds.
+        time_limit: Seconds. Default: from the length of the route.
         clock_distance: The clock starts once the robot has moved this far.
-        optimal_time: The reference time of the benchmark's score.
+        optimal_time: The reference time of the benchmark's score, if it has one.
     """
 
     start: tuple[float, float, float]
     goal: tuple[float, float]
-    tolerance: float
-    time_limit: float
-    clock_distance: float
-    optimal_time: float
+    tolerance: float = GOAL_TOLERANCE
+    time_limit: float | None = None
+    clock_distance: float = 0.0
+    optimal_time: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,9 @@ class World:
     Attributes:
         name: What reports call it.
         bounds: (x_min, y_min, x_max, y_max) around everywhere a body can go.
-        people: How many people walk across the route.
+        people: How many people pace across the route.
+        traffic: What makes each episode's walkers, in their place: a `Traffic`, or a recording.
+        family: The kind of world that it is, by which reports group their results.
     """
 
     name: str
@@ -66,3 +69,5 @@ class World:
     floorplan: Floorplan | None = None
     protocol: Protocol | None = None
     people: int = 0
+    traffic: Any = None
+    family: str = ""

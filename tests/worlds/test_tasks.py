@@ -37,9 +37,7 @@ def test_every_scene_of_a_suite_has_a_route_for_the_largest_body(suite):
 
 
 def test_the_suites_and_the_generator_share_no_world():
-    worlds = [
-        load_scene(suite).world(index) for suite, (_, size, _) in SUITES.items() for index in range(size)
-    ]
+    worlds = [load_scene(suite).world(index) for suite in SUITES for index in range(SUITES[suite].size)]
     env = gym.make(ENV_ID)
     for seed in range(40):
         env.reset(seed=seed)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from crossnav.envs.movement import issue_commands
-from crossnav.envs.physics.coupling import follow_legs, read_commands, walk_people
+from crossnav.envs.movement import issue_commands, move_people
+from crossnav.envs.physics.coupling import follow_legs, read_commands
 from crossnav.envs.physics.engine import LONGEST_STEP, open_engine
 from crossnav.envs.physics.locomotion import Locomotion
 from crossnav.envs.physics.quadrupeds import quadruped_for
@@ -38,7 +38,7 @@ _LONGEST_SUBSTEP = 0.1
 
 
 _issue_commands, _finish, _walk, _follow = map(
-    Precompiled, (issue_commands, finish, walk_people, follow_legs)
+    Precompiled, (issue_commands, finish, move_people, follow_legs)
 )
 
 

@@ -9,11 +9,10 @@ from crossnav.kernels.geometry import clip, rotate
 from crossnav.kernels.jit import allocating_kernel, inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.perception.sectors import sector_at
-from crossnav.worlds.people import RADIUS, Crowd
-from crossnav.worlds.terrain import Terrain, solids_met
+from crossnav.worlds.people import Crowd
+from crossnav.worlds.terrain import PERSON_HEIGHT, Terrain, solids_met
 from crossnav.worlds.world import FULL_HEIGHT, Floorplan
 
-PERSON_HEIGHT = 1.7
 _INSET = 5e-4
 """A ray aims this far inside a corner, so that rounding cannot make it miss."""
 
@@ -50,8 +49,8 @@ def solids_of(terrain: Terrain) -> np.ndarray:
 
 
 def people_solids(crowd: Crowd) -> np.ndarray:
-    count = crowd["count"]
-    solids = _solids(crowd["x0"][:count], crowd["y0"][:count], RADIUS, RADIUS, 0.0, PERSON_HEIGHT)
+    x, y, radius = (crowd[name][: crowd["count"]] for name in ("x0", "y0", "radius"))
+    solids = _solids(x, y, radius, radius, 0.0, PERSON_HEIGHT)
     solids["round"] = True
     return solids
 

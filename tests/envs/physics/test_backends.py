@@ -66,8 +66,8 @@ def test_a_walk_ends_where_the_ranges_said(backend, simulator, robot, passes_und
     assert -0.25 < gaps[2] < 0, "the nose passes over a kerb, until a foot meets it"
 
 
-def test_people_are_seen_as_they_move(backend, simulator):
-    settings = {"scene": "validation", "people": 4}
+@pytest.mark.parametrize("settings", [{"scene": "validation", "people": 4}, {"scene": "crowds-validation"}])
+def test_people_are_seen_as_they_move(backend, simulator, settings):
     legged, planar = simulator(2, backend=backend, **settings), simulator(2, **settings)
     assert_same_ranges(legged, planar, [0, 1])
     first = legged.observations()["ranges"]
