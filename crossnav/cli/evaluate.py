@@ -26,6 +26,7 @@ def run(
     seeds: Several[int] = [],
     shield: bool = False,
     parity: bool = True,
+    references: bool = False,
     stochastic: bool = False,
     policy_timeout: float | None = POLICY_TIMEOUT,
     workers: int | None = None,
@@ -46,6 +47,7 @@ def run(
         seeds: Every episode's seed, in place of --seed and --episodes.
         shield: Put the safety shield around each policy, and count how often it steps in.
         parity: Measure how often each policy chooses as the teacher does.
+        references: In a fixed suite, show the oracle as its ceiling and the gap rule as its floor.
         stochastic: Call each policy with deterministic=False.
         policy_timeout: Seconds after which a policy of your own has hung, in loading or in one decision.
             None runs it unguarded in this process, as a debugger needs.
@@ -65,6 +67,7 @@ def run(
         shield=shield,
         teacher="teacher" if parity else None,
         deterministic=not stochastic,
+        references=references,
         out=out,
         resume=resume,
         policy_timeout=policy_timeout,

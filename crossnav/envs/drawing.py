@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
+from crossnav.perception.observation import Observation
+from crossnav.perception.sectors import directions
+from crossnav.robot.body import as_bodies
 from crossnav.worlds.world import Floorplan, World
 
 OVERSAMPLING = 2
@@ -15,6 +18,7 @@ OVERSAMPLING = 2
 
 FRAME_SECONDS = 0.1
 _HEADER = 26
+_SLOWEST_DRAWN = 0.05
 _CORNERS = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
 
 FLOOR = (250, 249, 246)
@@ -75,6 +79,14 @@ class Canvas:
         for x, y in self.view.pixels(np.reshape(centres, (-1, 2))).tolist():
             self.pen.ellipse((x - reach, y - reach, x + reach, y + reach), fill, outline, thickness)
 
+    def arrows(self, ends: np.ndarray, colour: Any) -> None:
+        """`ends` is (n, 2, 2): each arrow's tail and tip."""
+        for tail, tip in ends:
+            back = (tail - tip) * min(5 / (self.scale * math.dist(tail, tip)), 0.5)
+            side = np.array([-back[1], back[0]]) / 2.5
+            self.line([tail, tip], colour)
+            self.polygon([tip, tip + back + side, tip + back - side], colour)
+
     def finish(self) -> Image.Image:
         return self.image.reduce(OVERSAMPLING)
 
@@ -117,6 +129,17 @@ def placed(points: Any, x: float, y: float, yaw: float) -> np.ndarray:
     """Points in a pose's frame, (n, 2), in the map's."""
     cos, sin = math.cos(yaw), math.sin(yaw)
     return np.asarray(points) @ [[cos, sin], [-sin, cos]] + (x, y)
+
+
+def velocity_arrows(observation: Observation, pose: tuple[float, ...] = (0.0, 0.0, 0.0)) -> np.ndarray:
+    """(n, 2, 2): each moving return of a body at `pose`, and where it is expected in a second."""
+    ranges, velocities = observation["ranges"], observation.get("velocities")
+    if velocities is None:
+        return np.empty((0, 2, 2))
+    moves = np.hypot(*velocities.T) >= _SLOWEST_DRAWN
+    moves &= ranges < as_bodies(observation["descriptor"])["max_range"]
+    tails = (ranges * directions(len(ranges))).T[moves]
+    return placed(np.stack([tails, tails + velocities[moves]], axis=1), *pose)
 
 
 def body_outline(body: Any) -> np.ndarray:

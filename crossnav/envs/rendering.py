@@ -3,16 +3,25 @@
 import logging
 import math
 import time
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from PIL import Image
 
-from crossnav.envs.drawing import OVERSAMPLING, SOLID, Canvas, Viewport, body_outline, draw_world, placed
+from crossnav.envs.drawing import (
+    OVERSAMPLING,
+    SOLID,
+    Canvas,
+    Viewport,
+    body_outline,
+    draw_world,
+    placed,
+    velocity_arrows,
+)
 from crossnav.envs.episodes import Episode
 from crossnav.envs.state import Batch
-from crossnav.worlds.people import RADIUS
+from crossnav.perception.observation import Observation
 
 SIZE = 512
 BODY = (37, 99, 235)
@@ -20,6 +29,7 @@ GOAL = (22, 150, 90)
 ROUTE = (150, 190, 165)
 SCAN = (232, 72, 85)
 PERSON = (214, 64, 159)
+VELOCITY = (17, 24, 39)
 CRASH = (200, 30, 30)
 WHITE = (255, 255, 255)
 _WIDEST = 24.0
@@ -29,12 +39,23 @@ _MARGIN = 2.0
 _painters: "WeakKeyDictionary[object, dict[int, EpisodePainter]]" = WeakKeyDictionary()
 
 
-def render(owner: object, index: int, episode: Episode, batch: Batch) -> np.ndarray:
-    """One environment now, (SIZE, SIZE, 3) uint8. Its trail joins the poses at which `owner` rendered it."""
-    painters = _painters.setdefault(owner, {})
+class Pictured(Protocol):
+    """What is drawn of a `Simulator`."""
+
+    batch: Batch
+    episodes: dict[int, Episode]
+
+    def people(self, index: int) -> Any: ...
+
+    def observations(self, rows: Any) -> Observation: ...
+
+
+def render(simulator: Pictured, index: int) -> np.ndarray:
+    """One environment now, (SIZE, SIZE, 3) uint8. Its trail joins the poses at which it was rendered."""
+    painters, episode = _painters.setdefault(simulator, {}), simulator.episodes[index]
     if index not in painters or painters[index].episode is not episode:
         painters[index] = EpisodePainter(episode)
-    return np.array(painters[index].frame(batch, index))
+    return np.array(painters[index].frame(simulator, index))
 
 
 def episode_view(episode: Episode, points: Any, size: int) -> Viewport:
@@ -60,7 +81,8 @@ class EpisodePainter:
         self._follows = view.span > _WIDEST
         self._set_view(Viewport(*episode.start[:2], _WIDEST * 0.75, size) if self._follows else view)
 
-    def frame(self, batch: Batch, index: int = 0) -> Image.Image:
+    def frame(self, simulator: Pictured, index: int = 0) -> Image.Image:
+        batch, people = simulator.batch, simulator.people(index)
         report, state = batch.reports[index], batch.states[index]
         pose = x, y, yaw = float(report["x"]), float(report["y"]), float(report["yaw"])
         if math.dist((x, y), self._trail[-1]) > 0.03:
@@ -74,13 +96,13 @@ class EpisodePainter:
             stride = round(7 / (canvas.scale * max(state["progress"]["spacing"], 1e-3)))
             canvas.discs(route[:: max(stride, 1)], 1.2, ROUTE)
         canvas.line([*self._trail, (x, y)], (*self.colour, 150), 2.5)
-        crowd = state["crowd"]
-        people = np.stack([crowd["x0"], crowd["y0"]], axis=1)[: crowd["count"]] + corner
-        canvas.discs(people, RADIUS * canvas.scale, PERSON)
-        canvas.discs(people, 0.45 * RADIUS * canvas.scale, (*WHITE, 170))
+        for centre, radius in zip(people.centres, people.radii * canvas.scale, strict=True):
+            canvas.discs(centre, radius, PERSON)
+            canvas.discs(centre, 0.45 * radius, (*WHITE, 170))
         ranges = batch.observed.ranges[index]
         returns = (ranges * batch.directions[:, : len(ranges)]).T[ranges < self.episode.body["max_range"]]
         canvas.discs(placed(returns, *pose), 1.5, SCAN)
+        canvas.arrows(velocity_arrows(simulator.observations(index), pose), VELOCITY)
         distance, bearing = batch.observed.goals[index]
         local_goal = placed([(distance, 0)], x, y, yaw + bearing)
         canvas.discs(local_goal, 3.5, WHITE, self.colour, 1.5)

@@ -153,7 +153,7 @@ class Simulator:
         """A picture of one environment, (height, width, 3) uint8."""
         from crossnav.envs.rendering import render
 
-        return render(self, index, self.episodes[index], self.batch)
+        return render(self, index)
 
     def close(self) -> None:
         """Release what a back end holds."""

@@ -13,7 +13,7 @@ from PIL import Image
 
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.drawing import FRAME_SECONDS, LOW_OVERHANG, SOLID, UNMAPPED, Gif
-from crossnav.envs.rendering import BODY, CRASH, GOAL, PERSON, SCAN, EpisodePainter
+from crossnav.envs.rendering import BODY, CRASH, GOAL, PERSON, SCAN, VELOCITY, EpisodePainter
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
 from crossnav.errors import CrossnavError
@@ -54,7 +54,7 @@ def animate(
         raise CrossnavError(f"there are {len(robots)} robots; give from 1 to {MAX_PANELS}.")
     mode, gif = (
         action_mode_of(policy),
-        Gif([SOLID, UNMAPPED, LOW_OVERHANG, GOAL, CRASH, PERSON, SCAN, *_COLOURS]),
+        Gif([SOLID, UNMAPPED, LOW_OVERHANG, GOAL, CRASH, PERSON, SCAN, VELOCITY, *_COLOURS]),
     )
     with kept_random_state(), ExitStack() as stack:
         simulators = [
@@ -109,7 +109,7 @@ def _film(rollout: Rollout, shot: Callable[[], Image.Image], most_frames: int) -
 
 def _shot(rollout: Rollout, painter: EpisodePainter, gif: Gif, name: str) -> Image.Image:
     if rollout.simulator.settings.backend == "kinematic":
-        picture = painter.frame(rollout.simulator.batch).crop(painter.used_box())
+        picture = painter.frame(rollout.simulator).crop(painter.used_box())
     else:
         picture = Image.fromarray(rollout.simulator.render(0))
         picture.thumbnail((2 * painter.size, painter.size))

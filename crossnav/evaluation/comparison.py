@@ -18,6 +18,7 @@ from crossnav.evaluation.conditions import (
     MAX_EPISODES,
     Condition,
     as_list,
+    is_suite,
     is_typed,
     list_conditions,
     named,
@@ -37,6 +38,7 @@ from crossnav.worlds.scenes import load_scene
 
 BATCH = 30
 """Episodes in a job of a policy that takes batches. The others' jobs are single episodes."""
+REFERENCES = {"oracle (ceiling)": "oracle", "gap (floor)": "gap"}
 
 
 def evaluate(
@@ -49,6 +51,7 @@ def evaluate(
     shield: bool = False,
     teacher: Any = "teacher",
     deterministic: bool = True,
+    references: bool = False,
     out: str | os.PathLike | None = None,
     resume: bool = False,
     policy_timeout: float | None = POLICY_TIMEOUT,
@@ -69,6 +72,7 @@ def evaluate(
         shield: Put the shield around each policy. Parity is then not measured.
         teacher: What parity is measured against; None skips it.
         deterministic: Passed to each policy's `predict`.
+        references: In each fixed suite, drive its ceiling and its floor too, for `Results.references`.
         out: A folder for results.json, episodes.csv and report.html. Episodes are kept there as they finish.
         resume: Drive only the episodes that `out` lacks. The other arguments must be as they were.
         policy_timeout: Seconds after which a policy of your own has hung, in loading or in one decision.
@@ -91,7 +95,11 @@ def evaluate(
     if policy_timeout is not None:
         require_number("policy_timeout", policy_timeout, 1)
     teacher, folder = None if shield else teacher, None if out is None else Path(out).expanduser()
-    runner = GuardedRunner(JobRunner(runs, conditions, shield, teacher, deterministic), runs, policy_timeout)
+    suites = [index for index, one in enumerate(conditions) if references and is_suite(one)]
+    bounds = _references(groups, runs) if suites else {}
+    total += len(bounds) * sum(len(conditions[index].seeds) for index in suites)
+    unguarded = JobRunner(runs | bounds, conditions, shield, teacher, deterministic, list(bounds))
+    runner = GuardedRunner(unguarded, runs, policy_timeout)
     plan = describe_plan(groups, conditions, teacher, shield=shield, deterministic=deterministic)
     is_finished = folder and (folder / FILES[0]).exists() and not (folder / JOURNAL_FILE).exists()
     if resume and folder and is_finished and (results := read_results(folder)).plan:
@@ -105,7 +113,10 @@ def evaluate(
         else memory_journal(plan, not isinstance(workers, Workers))
     )
     with kept as journal, closing(runner):
-        jobs = _jobs_left(conditions, {run: runner.load(run) for run in runs}, journal)
+        jobs = _jobs_left(
+            conditions, range(len(conditions)), {run: runner.load(run) for run in runs}, journal
+        )
+        jobs += _jobs_left(conditions, suites, {run: runner.load(run) for run in bounds}, journal)
         hidden = None if progress else True
         with (
             nullcontext(workers) if isinstance(workers, Workers) else open_workers(ray, workers) as pool,
@@ -118,6 +129,8 @@ def evaluate(
         described, arguments = _describe(runs, robots, scene, conditions)
         sources = {one[:2]: (one.settings.scene, one.settings.descriptor) for one in conditions}
         results = Results(summaries, described, arguments, shield, deterministic, plan, sources)
+        for index, name in itertools.product(suites, bounds):
+            results.references += _summarize(index, conditions[index], {name: [name]}, journal)
         is_empty = not any(summary.metrics for summary in summaries)
         if folder and not is_empty:
             for name, content in zip(FILES, results.contents(), strict=True):
@@ -127,9 +140,22 @@ def evaluate(
     return results
 
 
-def _jobs_left(conditions: list[Condition], batched: dict[str, bool], journal: Journal) -> list[Job]:
+def _references(groups: dict[str, Any], runs: dict[str, Any]) -> dict[str, str]:
+    """Those that are not among the policies already."""
+    typed = {source.lower() for source in runs.values() if isinstance(source, str)}
+    return {
+        name: source
+        for name, source in REFERENCES.items()
+        if source not in typed and name not in groups | runs
+    }
+
+
+def _jobs_left(
+    conditions: list[Condition], indices: Iterable[int], batched: dict[str, bool], journal: Journal
+) -> list[Job]:
     jobs = []
-    for index, condition in enumerate(conditions):
+    for index in indices:
+        condition = conditions[index]
         for first, run in itertools.product(range(0, len(condition.seeds), BATCH), batched):
             seeds = [
                 one

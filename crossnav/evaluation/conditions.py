@@ -75,6 +75,10 @@ def _is_barn(scene: Scene) -> bool:
     return scene.name.lower().startswith("barn:")
 
 
+def is_suite(condition: Condition) -> bool:
+    return condition.scene.lower() in SUITES
+
+
 def open_scenes(sources: Any) -> dict[str, Scene]:
     by_name = named(as_list(sources), lambda one: load_scene(one).name)
     return {name: load_scene(one) for name, one in by_name.items()}

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossnav.envs.backends import make_simulator
+from crossnav.envs.drawing import velocity_arrows
 from crossnav.envs.settings import Settings
+from crossnav.envs.simulator import Simulator
 from crossnav.evaluation.rollout import Rollout, kept_random_state, takes_batches
 from crossnav.evaluation.shortest_path import shortest_length
 from crossnav.worlds import barn
@@ -40,8 +42,8 @@ class Measures:
         drove_into, struck: Whether the body moved into what it touched, or a person walked into it.
         near_people: Seconds with a person within NEAR_PERSON of the body; None where there are no people.
         privileged: Whether the policy was given the true state.
-        people, velocities: At a failure's end, rows of (x, y, vx, vy, radius) for the people nearby, and
-            of (x, y, vx, vy) for each return that the observation took to move. In the map's frame.
+        people, velocities: At a failure's end, (x, y, radius) of each person within the lidar's range, and
+            (x, y, vx, vy) of each return that the observation took to move; in the map's frame.
     """
 
     seed: int
@@ -153,8 +155,14 @@ def _measure(rollout: Rollout, log: _Frame, row: int, seed: int, teacher: Any) -
         clearance=float(reports["clearance"].min()),
         interventions=int(rollout.interventions[row]) if rollout.is_shielded else None,
         message=rollout.errors.get(row, ""),
+        family=episode.world.family,
         shortest_length=shortest,
+        drove_into=bool(last["drove_into"]),
+        struck=bool(last["collided"] and not last["drove_into"]),
     )
+    if simulator.scene.moves or np.isfinite(reports["person_clearance"]).any():
+        near = int((reports["person_clearance"][1:] <= NEAR_PERSON).sum())
+        measures.near_people = near / simulator.settings.control_hz
     if steps:
         limits = [max(float(episode.body[name]), 1e-3) for name in ("max_vx", "max_vy", "max_yaw_rate")]
         changes = np.linalg.norm(np.diff(twists, axis=0) / limits, axis=1)
@@ -166,6 +174,16 @@ def _measure(rollout: Rollout, log: _Frame, row: int, seed: int, teacher: Any) -
     if (protocol := episode.world.protocol) and protocol.optimal_time:
         measures.barn_score = barn.score(success, measures.time, protocol.optimal_time)
     if not success:
-        kept = np.unique(np.linspace(0, steps, _PATH_POINTS).round().astype(int))
-        measures.path = [pose for pose, _ in itertools.groupby(poses[kept].round(3).tolist())]
+        _record_failure(measures, simulator, row, poses)
     return measures
+
+
+def _record_failure(measures: Measures, simulator: Simulator, row: int, poses: np.ndarray) -> None:
+    """What a report draws."""
+    kept = np.unique(np.linspace(0, measures.steps, _PATH_POINTS).round().astype(int))
+    measures.path = [pose for pose, _ in itertools.groupby(poses[kept].round(3).tolist())]
+    centres, radii, _ = simulator.people(row)
+    is_near = np.hypot(*(centres - poses[-1, :2]).T) < simulator.episodes[row].body["max_range"]
+    measures.people = np.c_[centres, radii][is_near].round(2).tolist()
+    tails, tips = velocity_arrows(simulator.observations(row), poses[-1]).swapaxes(0, 1)
+    measures.velocities = np.c_[tails, tips - tails].round(2).tolist()

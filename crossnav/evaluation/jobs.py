@@ -6,7 +6,7 @@ import pickle
 import re
 import sys
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,7 +35,7 @@ class Job(NamedTuple):
 
 
 class JobRunner:
-    """Runs jobs, loading each policy once in each process."""
+    """Runs jobs, loading each policy once in each process. `references` get no shield, and no parity."""
 
     def __init__(
         self,
@@ -44,7 +44,9 @@ class JobRunner:
         shield: bool,
         teacher: Any,
         deterministic: bool,
+        references: Collection[str] = (),
     ) -> None:
+        self._references = references
         self._runs, self._shield, self._deterministic = runs, shield, deterministic
         self._settings = [condition.settings for condition in conditions]
         self._loaded: dict[str, Any] = {}
@@ -74,6 +76,8 @@ class JobRunner:
     def drive(self, job: Job, policy: Any = None) -> Done:
         policy = self.policy(job.run) if policy is None else policy
         settings = dataclasses.replace(self._settings[job.condition], action_mode=action_mode_of(policy))
+        if job.run in self._references:
+            return run_episodes(policy, settings, job.seeds)
         return run_episodes(policy, settings, job.seeds, self._teacher, self._shield, self._deterministic)
 
     def fail(self, job: Job, message: str) -> Done:

@@ -123,6 +123,13 @@ def _card(episode: Episode, failures: list[_Failure]) -> dict[str, Any]:
         rounded = map(tuple, view.pixels(places).round(1).tolist())
         return " ".join(f"{x:g},{y:g}" for (x, y), _ in itertools.groupby(rounded))
 
+    def people(one: Measures) -> list[list[float]]:
+        rows = np.reshape(one.people, (-1, 3))
+        return np.c_[view.pixels(rows[:, :2]), rows[:, 2] * view.size / view.span].round(1).tolist()
+
+    def arrows(one: Measures) -> list[str]:
+        return [points([(x, y), (x + vx, y + vy)]) for x, y, vx, vy in one.velocities]
+
     return {
         "world": episode.world.name,
         "size": _PICTURE,
@@ -131,5 +138,7 @@ def _card(episode: Episode, failures: list[_Failure]) -> dict[str, Any]:
         "start": view.pixels(episode.start[:2]).round(1),
         "goal": view.pixels(episode.goal).round(1),
         "paths": [points(path[:, :2]) for path in paths],
+        "people": [people(one) for _, _, one in failures],
+        "arrows": [arrows(one) for _, _, one in failures],
         "bodies": [points(placed(body_outline(episode.body), *path[-1])) for path in paths],
     }

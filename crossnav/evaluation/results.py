@@ -74,8 +74,9 @@ def read_results(path: str | os.PathLike) -> Results:
         if stored.pop("version") == 1:
             stored |= {"references": [], "spl_basis": "route"}
         del stored["caveats"]
-        rows = {name: [_summary(one) for one in stored[name]] for name in ("summaries", "references")}
-        return Results(**stored | rows)
+        for name in ("summaries", "references"):
+            stored[name] = [_summary(one) for one in stored[name]]
+        return Results(**stored)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise CrossnavError(
             f"{path} is not crossnav's results; give a file from `crossnav evaluate`."

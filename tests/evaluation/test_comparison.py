@@ -39,6 +39,8 @@ def test_measures_are_those_of_a_plain_gymnasium_loop():
         {
             "success": 1,
             "collision": 0,
+            "drove_into": 0,
+            "struck": 0,
             "timeout": 0,
             "error": 0,
             "time": info["time"],

@@ -17,8 +17,9 @@ from crossnav.envs.drawing import (
     Viewport,
     body_outline,
     font,
+    velocity_arrows,
 )
-from crossnav.envs.rendering import BODY, CRASH, GOAL, SCAN, WHITE
+from crossnav.envs.rendering import BODY, CRASH, GOAL, SCAN, VELOCITY, WHITE
 from crossnav.perception.odometry import pose_after
 from crossnav.perception.scans import Cloud, Scan
 from crossnav.perception.sectors import directions
@@ -31,14 +32,14 @@ _MAX_DOTS = 1500
 
 
 class Animation:
-    """Frames of the lidar's returns, the free space that the policy is given, its goals and its command."""
+    """Frames of the lidar's returns, all that the policy is given, and its command."""
 
     def __init__(self, navigator: Navigator, scans: int) -> None:
         body = navigator.descriptor.to_body()
         self._navigator, self._outline, self._max_range = navigator, body_outline(body), body["max_range"]
         self._stride, self._skipped, self._shown = math.ceil(scans / MAX_FRAMES), math.inf, -math.inf
         self.frames: list[Image.Image] = []
-        self._gif = Gif([SOLID, UNKNOWN, BODY, CRASH, GOAL, SCAN], (FLOOR, UNKNOWN))
+        self._gif = Gif([SOLID, UNKNOWN, BODY, CRASH, GOAL, SCAN, VELOCITY], (FLOOR, UNKNOWN))
 
     def add(
         self, time: float, scan: Scan | Cloud | None, goal: tuple[float, float], command: Command
@@ -55,6 +56,7 @@ class Animation:
         if scan is not None:
             canvas.discs(self._returns(scan), 1, SOLID)
         canvas.discs(ends[ranges < reach], 1.8, SCAN)
+        canvas.arrows(velocity_arrows(observation), VELOCITY)
         canvas.polygon(self._outline, BODY)
         canvas.discs(goal, 7, None, GOAL, 2)
         distance, bearing = observation["goal"]
