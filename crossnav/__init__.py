@@ -16,6 +16,7 @@ ENV_ID = "CrossEmbodimentNav-v0"
 
 if TYPE_CHECKING:
     from crossnav.deploy.navigator import Navigator as Navigator
+    from crossnav.envs.truth import with_truth as with_truth
     from crossnav.evaluation.comparison import evaluate as evaluate
     from crossnav.evaluation.results import read_results as read_results
     from crossnav.perception.scans import Cloud as Cloud
@@ -27,6 +28,7 @@ else:
     # Each loads on first use, so that importing the package costs little.
     _HOMES = {
         "Navigator": "crossnav.deploy.navigator",
+        "with_truth": "crossnav.envs.truth",
         "evaluate": "crossnav.evaluation.comparison",
         "read_results": "crossnav.evaluation.results",
         "Cloud": "crossnav.perception.scans",

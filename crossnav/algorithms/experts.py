@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from crossnav.envs.truth import is_privileged
 from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation, ObservationArrays
 from crossnav.policies.adapters import describe_error, take_rows
@@ -37,6 +38,7 @@ class Labeller:
         self._policy: Any = load_policy(teacher)
         self._name, source = policy_name(teacher), getattr(self._policy, "source", self._policy)
         self._expert: Any = source if callable(getattr(source, "label", None)) else None
+        self.privileged = is_privileged(source)
         self.needs_every_step = self._expert is None
         self.batched = not self.needs_every_step or getattr(self._policy, "batched", True)
         # Found before any episode, since it may take a trial call.

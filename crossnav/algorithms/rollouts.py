@@ -10,6 +10,7 @@ from crossnav.algorithms.samples import Samples, mirrored_labels
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
+from crossnav.envs.truth import observations_for
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.workers import give_way_to
 from crossnav.perception.observation import Observation, mirrored
@@ -95,8 +96,9 @@ def _drive(
         wanted = (rng.random(len(running)) < pace.shares[running]) | (step == 0)
         asked = taught | wanted | expert.needs_every_step
         if asked.any():
-            observations = simulator.observations(running[asked], clean=True)
+            observations = observations_for(expert, simulator, running[asked], clean=True)
             labels = expert.label(observations, running[asked])
+            observations.pop("truth", None)
             actions[running[asked]] = PRIMITIVES[labels.best] if twist_mode else labels.best
             kept.append(_rows(observations, labels, wanted[asked]))
         if student and not taught.all():

@@ -13,13 +13,14 @@ from crossnav.deploy.observations import perceive, take_cloud, take_scan
 from crossnav.deploy.state import BLOCKED, DRIVING, MAX_PATH_POINTS, OUTCOMES, NavigatorState
 from crossnav.envs.episodes import GOAL_TOLERANCE
 from crossnav.envs.spaces import checked_actions
+from crossnav.envs.truth import is_privileged
 from crossnav.errors import CrossnavError, require_number
 from crossnav.kernels.jit import Precompiled
 from crossnav.perception.lidar.local_map import forget_lidar
 from crossnav.perception.observation import Observation, ObservationArrays
 from crossnav.perception.points import SECTORS
 from crossnav.perception.scans import Cloud, Scan, as_numbers
-from crossnav.policies.loading import action_mode_of, load_policy
+from crossnav.policies.loading import action_mode_of, load_policy, policy_name
 from crossnav.policies.shielded import Shielded
 from crossnav.policies.student import Student
 from crossnav.robot.body import FIELDS
@@ -247,6 +248,11 @@ class Navigator:
 
 def _fitting_policy(source: Any, descriptor: DescriptorSource) -> Any:
     policy = load_policy("student" if source is None else source)
+    if is_privileged(policy):
+        raise CrossnavError(
+            f"policy '{policy_name(source)}' needs a simulator's true state, which no robot has; "
+            "use the teacher, or a student distilled from it."
+        )
     try:
         if hasattr(policy, "check_body"):
             policy.check_body(descriptor)

@@ -12,7 +12,7 @@ import numpy as np
 from crossnav.envs import spaces
 from crossnav.envs.episodes import Episode, EpisodeSource
 from crossnav.envs.settings import BodySampler, Settings
-from crossnav.envs.state import REWARD_TERMS, new_batch
+from crossnav.envs.state import REWARD_TERMS, EnvState, new_batch
 from crossnav.envs.stepping import adopt_route, begin_episode, guide_by_scans, observe, sense, step_all
 from crossnav.errors import require_integer
 from crossnav.kernels.geometry import FAR
@@ -46,6 +46,13 @@ class People(NamedTuple):
     centres: np.ndarray
     radii: np.ndarray
     velocities: np.ndarray
+
+
+def people_in(state: EnvState) -> People:
+    crowd, corner = state["crowd"], (state["corner_x"], state["corner_y"])
+    present = np.flatnonzero(crowd["x0"][: crowd["count"]] < FAR)
+    rows = np.stack([crowd[name][present] for name in ("x0", "y0", "radius", "vx", "vy")], 1, dtype=float)
+    return People(rows[:, :2] + corner, rows[:, 2], rows[:, 3:])
 
 
 class Simulator:
@@ -143,11 +150,7 @@ class Simulator:
 
     def people(self, index: int = 0) -> People:
         """The walkers of one environment, as they truly are now."""
-        state = self.batch.states[index]
-        crowd, corner = state["crowd"], (state["corner_x"], state["corner_y"])
-        present = np.flatnonzero(crowd["x0"][: crowd["count"]] < FAR)
-        rows = np.stack([crowd[name][present] for name in ("x0", "y0", "radius", "vx", "vy")], 1, dtype=float)
-        return People(rows[:, :2] + corner, rows[:, 2], rows[:, 3:])
+        return people_in(self.batch.states[index])
 
     def render(self, index: int = 0) -> np.ndarray:
         """A picture of one environment, (height, width, 3) uint8."""

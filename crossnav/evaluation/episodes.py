@@ -12,6 +12,7 @@ from crossnav.envs.backends import make_simulator
 from crossnav.envs.drawing import velocity_arrows
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
+from crossnav.envs.truth import observations_for
 from crossnav.evaluation.rollout import Rollout, kept_random_state, takes_batches
 from crossnav.evaluation.shortest_path import shortest_length
 from crossnav.worlds import barn
@@ -119,7 +120,7 @@ def _drive(rollout: Rollout, teacher: Any) -> _Frame:
         if not len(rows := rollout.rows):
             break
         if teacher is not None:
-            wanted[rows] = _choices(teacher, simulator.observations(rows, clean=True))
+            wanted[rows] = _choices(teacher, observations_for(teacher, simulator, rows, clean=True))
         rollout.step()
     reports, *others = zip(*frames, strict=True)
     # Joined as bytes, because stacking compares the fields of every record array.

@@ -11,6 +11,7 @@ import numpy as np
 
 from crossnav.envs.simulator import Simulator
 from crossnav.envs.spaces import checked_actions
+from crossnav.envs.truth import observations_for
 from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation
 from crossnav.policies.adapters import Adapted, describe_error, take_rows
@@ -129,6 +130,9 @@ class Rollout:
             except (Exception, SystemExit) as error:
                 self.errors[row] = describe_error(error)
 
+    def _observe(self, rows: Any) -> Observation:
+        return observations_for(self._policy, self.simulator, rows)
+
     def _predict(self, observations: Observation, state: Any) -> tuple[np.ndarray, Any]:
         count = len(observations["goal"])
         starts = np.full(count, self.steps == 0)
@@ -142,13 +146,13 @@ class Rollout:
             # First, and on copies, because a policy may change its state in place.
             for index in np.flatnonzero((self.rows + self.steps) % _TIMED_EVERY == 0).tolist():
                 self._timed(self.rows[index], take_rows(self._state, [index]))
-            observations = self.simulator.observations(self.rows)
+            observations = self._observe(self.rows)
             self._actions[self.rows], self._state = self._predict(observations, self._state)
         if self.is_shielded:
             self.interventions[self.rows] += self._policy.intervened
 
     def _timed(self, row: int, state: Any) -> tuple[Any, Any]:
-        observation, start = self.simulator.observations(row), np.array([self.steps == 0])
+        observation, start = self._observe(row), np.array([self.steps == 0])
         began = time.perf_counter()
         result = self._policy.predict(observation, state, start, self._deterministic)
         # The first decision may load or compile something.
@@ -162,7 +166,7 @@ class Rollout:
         for index, row in enumerate(self.rows.tolist() if len(self.rows) > 1 else []):
             try:
                 with watched:
-                    self._predict(self.simulator.observations([row]), take_rows(self._state, [index]))
+                    self._predict(self._observe([row]), take_rows(self._state, [index]))
             except (Exception, SystemExit) as own:
                 faults[row] = own
         faults = faults or dict.fromkeys(self.rows.tolist(), error)

@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from crossnav.envs import spaces
+from crossnav.envs.truth import is_privileged
 from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation, ObservationArrays, observation_space
 from crossnav.perception.points import SECTORS
@@ -44,11 +45,12 @@ class Adapted:
         wrappers: Its observation wrappers, innermost first.
         batched: True if it takes whole batches, draws no random numbers, and keeps any memory in a state
             with a row for each observation.
+        privileged: True if its observations should hold the simulator's true state, as "truth".
         reset: Called before each episode, with `seed` if it takes one.
     """
 
     def __init__(self, source: Any, name: str, wrappers: Sequence[Wrapper] = ()) -> None:
-        self.source, self.name = source, name
+        self.source, self.name, self.privileged = source, name, is_privileged(source)
         self.wrappers = tuple(wrappers or getattr(source, "wrappers", ()))
         self._takes_batch_only = getattr(source, "batched", False) is True
         self.batched = self._takes_batch_only and not self.wrappers

@@ -23,6 +23,7 @@ BUILT_IN = {
     "dwa": "crossnav.teachers.dwa:DWA",
     "mppi": "crossnav.teachers.mppi:MPPI",
     "gap": "crossnav.teachers.gap:Gap",
+    "oracle": "crossnav.teachers.oracle.oracle:Oracle",
     "random": "crossnav.policies.random_policy:RandomPolicy",
 }
 _PICKLE_SUFFIXES = (".zip", ".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib")
@@ -48,9 +49,9 @@ def load_policy(source: Any, wrappers: Sequence[Wrapper] = ()) -> Policy:
     """A policy with SB3's `predict` and an `action_space`.
 
     Args:
-        source: "student", "teacher", "teacher:N" (N sequences a decision), "dwa", "mppi", "gap" or "random";
-            a run's folder or an ONNX file; "module:attribute" or "file.py:attribute"; or an object with
-            `predict`, a function of the observation, or a class or factory that makes either.
+        source: "student", "teacher", "teacher:N" (N sequences a decision), "oracle", "dwa", "mppi", "gap"
+            or "random"; a run's folder or an ONNX file; "module:attribute" or "file.py:attribute"; or an
+            object with `predict`, a function of the observation, or a class or factory that makes either.
         wrappers: Gymnasium observation wrappers to put between the environment and it, innermost first.
     """
     name = policy_name(source)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from crossnav.envs.spaces import checked_actions
+from crossnav.envs.truth import is_privileged
 from crossnav.errors import require_number
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
@@ -101,6 +102,7 @@ class Shielded:
 
     def __init__(self, policy: Any, control_hz: float = 10, delay: float = DEFAULT_DELAY) -> None:
         self.policy, self.action_space = policy, policy.action_space
+        self.privileged = is_privileged(policy)
         self.period = 1 / require_number("control_hz", control_hz, 1, 1000)
         self.delay = require_number("delay", delay, 0, MAX_DELAY)
         self.decisions = self.interventions = 0

@@ -21,17 +21,19 @@ def _steer(body: Body, ranges: np.ndarray, goal: complex) -> tuple[float, float,
     blocks = (in_lanes.real > 0) & (np.abs(in_lanes.imag) < body["half_width"] + _SLACK)
     free = np.where(blocks, in_lanes.real - body["front"], np.inf).min(axis=1, initial=4)
     ends = np.clip(free, 0, abs(goal)) * np.exp(1j * _HEADINGS)
-    beside = np.abs(in_lanes - np.clip(in_lanes.real, 0, np.abs(ends)[:, None])).min(axis=1, initial=4)
-    cramped = np.maximum(body["half_width"] + 0.3 - beside, 0)
-    heading = _HEADINGS[
-        np.argmin(np.abs(ends - goal) + 2 * cramped + 0.1 * np.abs(_HEADINGS) + 2 * (free < 0.3))
-    ]
-    speed = min(1, (free[len(free) // 2] - 0.05) / (0.7 * body["max_vx"])) * max(1 - abs(heading) / 0.9, 0)
+    cramped = np.maximum(body["half_width"] + 0.3 - np.abs(in_lanes - 0.5).min(axis=1, initial=4), 0)
+    short = np.maximum(min(abs(goal) - body["front"], 1.2) - free, 0)
+    heading = _HEADINGS[np.argmin(np.abs(ends - goal) + 3 * cramped + 2 * short + 0.4 * np.abs(_HEADINGS))]
+    ahead = free[len(free) // 2] - _SLACK
+    speed = min(1, ahead / (0.7 * body["max_vx"])) * max(1 - abs(heading) / 0.9, 0)
     return max(speed, 0), 0, np.clip(3 * heading / body["max_yaw_rate"], -1, 1)
 
 
 class Gap:
-    """Turns towards the straight lane of the body's width whose free part ends nearest the goal."""
+    """Turns towards the straight lane of the body's width whose free part ends nearest the goal.
+
+    It shuns lanes that are short, that begin beside an obstacle, or that need much turning.
+    """
 
     def __init__(self) -> None:
         self.action_space = action_space("twist")

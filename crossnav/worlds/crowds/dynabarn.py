@@ -31,6 +31,7 @@ _BOUNDS = (-11.0, -11.0, 14.0, 11.0)
 _WALLS = [(-10, 0, 0.25, 10), (0, 10, 10, 0.25), (0, -10, 10, 0.25)]
 _LEVELS = ("easy", "medium", "hard")
 _SAMPLING = 0.1
+_WARNING = 1.5
 
 # The plugins are unoptimised x86-64, in which each constant is either zeroed or read from an offset.
 _ZERO, _SLOT = rb"\x66\x0f\xef\xc0", rb"(?:\x45.|\x85....)"
@@ -48,8 +49,20 @@ class Loops(NamedTuple):
     def walkers(self, task: Task, duration: float, rng: np.random.Generator) -> Walkers:
         corner = task.destination.terrain.corner
         people = replayed([track - corner for track in self.tracks], self.spacings, RADIUS, -FAR)
-        people.walkers["place"] = rng.uniform(*HEAD_START) / self.spacings
+        for head_start in rng.uniform(*HEAD_START, 20):
+            if not self._passes_start(head_start):
+                break
+        people.walkers["place"] = head_start / self.spacings
         return people
+
+    def _passes_start(self, head_start: float) -> bool:
+        """Whether a cylinder is at the robot's start before the robot can have left it."""
+        times = head_start + np.arange(0, _WARNING, _SAMPLING)
+        return any(
+            np.hypot(*(track[(times / spacing).astype(int) % (len(track) - 1)] - PROTOCOL.start[:2]).T).min()
+            < 1.2
+            for track, spacing in zip(self.tracks, self.spacings, strict=True)
+        )
 
 
 def list_worlds(path: Path) -> list[Callable[[], World]]:

@@ -1,0 +1,1 @@
+"""The oracle: a privileged search in space and time."""
