@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from crossnav import CrossnavError, evaluate, read_results
+from crossnav.evaluation.metrics import ROUTE_CAVEAT
 
 STORED = Path(__file__).parents[1] / "stored" / "results_v1.json"
 NAME = '=SUM(1,2) </td><script>document.title="ran"</script> $\\é$'
@@ -27,8 +28,21 @@ def test_the_reader_returns_what_was_written(saved):
     assert read_results(folder) == results
 
 
-def test_a_stored_file_of_version_1_opens():
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+def test_a_stored_file_of_version_1_opens_whole_and_says_what_its_spl_is(tmp_path):
     results = read_results(STORED)
+    results.save(tmp_path)
+    migrated, stored = (json.loads(path.read_text()) for path in (tmp_path / "results.json", STORED))
+    assert holds(migrated, stored | {"version": 2, "caveats": [ROUTE_CAVEAT]})
+    assert read_results(tmp_path) == results and ROUTE_CAVEAT in str(results)
+    assert all(one.drove_into is one.shortest_length is None for _, one in results.find("random").episodes())
     assert results.find("teacher").metrics["success"].value == 1
     assert next(results.find("random").episodes("collision"))[1].path
     assert "random less teacher" in str(results)
