@@ -26,7 +26,7 @@ def run(
     seeds: Several[int] = [],
     shield: bool = False,
     parity: bool = True,
-    references: bool = False,
+    references: bool = True,
     stochastic: bool = False,
     policy_timeout: float | None = POLICY_TIMEOUT,
     workers: int | None = None,
@@ -35,7 +35,7 @@ def run(
     """Drive every policy through the same episodes, for every combination of the values given.
 
     Args:
-        policies: student, teacher, teacher:N, dwa, mppi, random, a run's folder, an ONNX file or
+        policies: student, teacher, teacher:N, oracle, gap, dwa, mppi, random, a run's folder, an ONNX file or
             module:attribute. NAME=POLICY names one, and several under one name count as its training seeds.
         settings: The environment's.
         out: A folder for results.json, episodes.csv and report.html. Without it, only the table is printed.

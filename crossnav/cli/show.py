@@ -28,7 +28,7 @@ def run(
     """Record an episode as a GIF.
 
     Args:
-        policy: student, teacher, teacher:N, dwa, mppi, random, a run's folder, an ONNX file or
+        policy: student, teacher, teacher:N, oracle, gap, dwa, mppi, random, a run's folder, an ONNX file or
             module:attribute.
         settings: The environment's.
         out: The new GIF file.

@@ -12,7 +12,7 @@ from crossnav.envs.backends import make_simulator
 from crossnav.envs.drawing import velocity_arrows
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
-from crossnav.envs.truth import observations_for
+from crossnav.envs.truth import is_privileged, observations_for
 from crossnav.evaluation.rollout import Rollout, kept_random_state, takes_batches
 from crossnav.evaluation.shortest_path import shortest_length
 from crossnav.worlds import barn
@@ -160,6 +160,7 @@ def _measure(rollout: Rollout, log: _Frame, row: int, seed: int, teacher: Any) -
         shortest_length=shortest,
         drove_into=bool(last["drove_into"]),
         struck=bool(last["collided"] and not last["drove_into"]),
+        privileged=is_privileged(rollout.policy),
     )
     if simulator.scene.moves or np.isfinite(reports["person_clearance"]).any():
         near = int((reports["person_clearance"][1:] <= NEAR_PERSON).sum())

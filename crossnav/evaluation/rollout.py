@@ -50,6 +50,7 @@ class Rollout:
     """Episodes of these seeds, one in each of the simulator's environments.
 
     Attributes:
+        policy: With its shield, if it has one.
         rows: The environments still under way.
         unfit, errors: By row, why an episode could not begin, and how the policy failed in one.
         latencies: By row, the seconds that single decisions took.
@@ -72,7 +73,7 @@ class Rollout:
             delay = policy.delay if isinstance(policy, Shielded) else DEFAULT_DELAY
             settings = simulator.settings
             policy = Shielded(unshielded(policy), settings.control_hz, max(settings.delay, delay))
-        self._policy = policy
+        self.policy = policy
         self.steps = 0
         self.unfit: dict[int, str] = {}
         self.errors: dict[int, str] = {}
@@ -124,19 +125,19 @@ class Rollout:
             if torch := sys.modules.get("torch"):
                 torch.manual_seed(seed)
             try:
-                if isinstance(bare := unshielded(self._policy), Adapted):
+                if isinstance(bare := unshielded(self.policy), Adapted):
                     with watched:
                         bare.reset(seed)
             except (Exception, SystemExit) as error:
                 self.errors[row] = describe_error(error)
 
     def _observe(self, rows: Any) -> Observation:
-        return observations_for(self._policy, self.simulator, rows)
+        return observations_for(self.policy, self.simulator, rows)
 
     def _predict(self, observations: Observation, state: Any) -> tuple[np.ndarray, Any]:
         count = len(observations["goal"])
         starts = np.full(count, self.steps == 0)
-        actions, state = self._policy.predict(observations, state, starts, self._deterministic)
+        actions, state = self.policy.predict(observations, state, starts, self._deterministic)
         return checked_actions(actions, self.simulator.settings.action_mode, count), state
 
     def _decide(self) -> None:
@@ -149,12 +150,12 @@ class Rollout:
             observations = self._observe(self.rows)
             self._actions[self.rows], self._state = self._predict(observations, self._state)
         if self.is_shielded:
-            self.interventions[self.rows] += self._policy.intervened
+            self.interventions[self.rows] += self.policy.intervened
 
     def _timed(self, row: int, state: Any) -> tuple[Any, Any]:
         observation, start = self._observe(row), np.array([self.steps == 0])
         began = time.perf_counter()
-        result = self._policy.predict(observation, state, start, self._deterministic)
+        result = self.policy.predict(observation, state, start, self._deterministic)
         # The first decision may load or compile something.
         if self.steps:
             self.latencies[row].append(time.perf_counter() - began)

@@ -107,3 +107,26 @@ def test_barn_brings_its_protocol_and_its_caveat(data, capsys):
     assert 0.4 < summary.metrics["barn_score"].value <= 0.5
     texts = [capsys.readouterr().out, *(path.read_text(encoding="utf-8") for path in Path("out").iterdir())]
     assert all(re.search("planar.replica", text) for text in texts)
+
+
+def test_a_suite_shows_its_ceiling_and_its_floor_apart_from_the_policies(capsys):
+    main(["evaluate", "random", "--episodes", "2", "--shield", "--out", "out"])
+    results, printed = read_results("out"), capsys.readouterr().out
+    assert [one.policy for one in results.summaries] == ["random"] and not results.find().privileged
+    assert len(Path("out/episodes.csv").read_text().splitlines()) == 3
+    ceiling, floor = results.references
+    assert ceiling.privileged and not floor.privileged
+    for reference, name in ((ceiling, "oracle"), (floor, "gap")):
+        alone = evaluate(name, episodes=2, teacher=None).find()
+        assert (reference.metrics, reference.families) == (alone.metrics, alone.families)
+    assert "oracle (ceiling) [privileged]" in printed and "gap (floor)" in printed
+    assert "oracle (ceiling) <mark>privileged" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "references"),
+    [("random --no-references", []), ("random --scene posts", []), ("best=Oracle", ["gap (floor)"])],
+)
+def test_references_can_be_left_out_and_are_never_driven_twice(arguments, references):
+    main(["evaluate", *arguments.split(), "--episodes", "1", "--out", "out"])
+    assert [one.policy for one in read_results("out").references] == references

@@ -74,3 +74,17 @@ def test_the_report_has_the_families_and_draws_the_people(results):
     assert all(f">{family}<small>" in page for family in results.find("gap").families)
     people = sum(len(one.people) for summary in results.summaries for _, one in summary.episodes())
     assert page.count('class="person"') == people > 0
+
+
+class Peeks:
+    privileged = True
+
+    def predict(self, observation):
+        return int(observation["truth"].steps > 0)
+
+
+@pytest.mark.parametrize("shield", [False, True])
+def test_a_users_privileged_policy_is_marked(shield):
+    results = evaluate([Peeks(), "random"], scene="posts", episodes=1, shield=shield)
+    assert [one.privileged for one in results.summaries] == [True, False] and not results.errors()
+    assert "Peeks [privileged]" in str(results) and "true state" in results.caveats[0]

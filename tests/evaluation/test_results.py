@@ -48,6 +48,14 @@ def test_a_stored_file_of_version_1_opens_whole_and_says_what_its_spl_is(tmp_pat
     assert "random less teacher" in str(results)
 
 
+def test_a_stored_file_of_version_2_opens_whole():
+    path = STORED.with_name("results_v2.json")
+    results = read_results(path)
+    assert holds(results.to_dict(), json.loads(path.read_text()))
+    assert results.find().families["posts"]["success"].value == 0
+    assert "oracle (ceiling) [privileged]" in str(results)
+
+
 @pytest.mark.parametrize("content", ["", "[]", '{"version": 1}', json.dumps({"version": 3})])
 def test_other_files_are_refused(content, tmp_path):
     (tmp_path / "results.json").write_text(content)
