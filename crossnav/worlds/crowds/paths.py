@@ -16,6 +16,7 @@ _COMFORT = 0.9
 """A path bends away from whatever is nearer than this."""
 _SHARPEST_TURN = 0.22
 _SIDEWAYS_ACCELERATION, _EASING = 0.8, 0.7
+_STEADY_STEPS = 7
 _CREEP = 0.15
 """The speed at which a walker reaches a place where it stops."""
 _CORNER_TIME = 0.7
@@ -117,6 +118,20 @@ def measure_path(field: Field, path: np.ndarray, walker: Walker, half_width: flo
         here, before = path[index], path[index - way]
         here.speed = min(here.speed, math.sqrt(before.speed**2 + 2 * _EASING * spacing))
         here.leeway = min(here.leeway, before.leeway + 0.25 * spacing)
+
+
+@kernel
+def steady_pace(path: np.ndarray, walker: Walker) -> bool:
+    """Slow a path to one pace over the stretch that leads to a walker's waypoint, if that is straight."""
+    here, pace = path[int(walker.place)], walker.speed
+    for step in range(-1, _STEADY_STEPS):
+        point = path[min(max(int(walker.place) - step * walker.direction, 0), len(path) - 1)]
+        pace = min(pace, point.speed)
+        if point.narrow or pace < 0.6 or abs(point.sin * here.cos - point.cos * here.sin) > 0.15:
+            return False
+    for point in path:
+        point.speed = min(point.speed, pace)
+    return True
 
 
 @kernel

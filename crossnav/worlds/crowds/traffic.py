@@ -1,7 +1,7 @@
 """Generated traffic: parties of walkers, each timed to meet a robot that drives its route without delay."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from crossnav.kernels.records import Record
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.routing.fields import Field, cell_at
-from crossnav.worlds.crowds.paths import MAX_WAYPOINTS, lay_path, measure_path, rewind
+from crossnav.worlds.crowds.paths import MAX_WAYPOINTS, lay_path, measure_path, rewind, steady_pace
 from crossnav.worlds.crowds.walkers import (
     HEEDLESS,
     UNYIELDING,
@@ -27,7 +27,7 @@ from crossnav.worlds.tasks import Task
 SPEEDS = (0.3, 2.0)
 RADII = (0.2, 0.3)
 _CROSS, _MEET, _DOOR, _OVERTAKE, _DAWDLE, _STOP = range(6)
-_TRIES = 4
+_TRIES = 10
 """Draws for each party wanted."""
 _SHORTEST_PATH = 10
 _FIRST_MEETING = 2.0
@@ -47,20 +47,31 @@ class Traffic(NamedTuple):
         careful: Whether walkers slow down near corners, and wait for a robot that could not avoid them.
     """
 
-    parties: float = 0.3
-    unyielding: float = 0.6
+    parties: float = 0.34
+    unyielding: float = 0.5
     grouped: float = 0.25
-    kinds: tuple[float, float, float, float, float, float] = (0.5, 0.16, 0.08, 0.1, 0.08, 0.08)
+    kinds: tuple[float, float, float, float, float, float] = (0.66, 0.09, 0.05, 0.06, 0.04, 0.1)
     careful: bool = True
 
     def walkers(self, task: Task, duration: float, rng: np.random.Generator) -> Walkers:
         parties = min(math.ceil(self.parties * task.length), MAX_DISCS)
         people = Walkers(np.empty(MAX_DISCS, Walker.dtype), np.empty(parties * MAX_WAYPOINTS, Waypoint.dtype))
         draws = rng.random(_TRIES * parties * _DRAWS).view(_Draw.dtype)
-        field, body = task.destination.terrain.as_walked.fine, task.destination.body
-        recipe = tuple(map(float, (parties, self.unyielding, self.grouped, self.careful, *self.kinds)))
-        count, used = _populate(recipe, field, task.route, float(task.start[2]), body, draws, people)
+        destination = task.destination
+        trip = _Trip(destination.terrain.as_walked.fine, task.route, float(task.start[2]), destination.body)
+        # The kernel takes the same types each time.
+        typed: Any = *map(float, self[:3]), tuple(map(float, self.kinds)), bool(self.careful)
+        count, used = _populate(Traffic(*typed), trip, draws, people)
         return Walkers(people.walkers[:count], people.waypoints[:used])
+
+
+class _Trip(NamedTuple):
+    """The map as people meet it, and the robot's route, first heading and body."""
+
+    field: Field
+    route: np.ndarray
+    yaw: float
+    body: Body
 
 
 class _Draw(Record):
@@ -116,45 +127,43 @@ def _arrival(route: np.ndarray, yaw: float, body: Body, point: int) -> float:
 
 @kernel
 def _lead_party(
-    kind: int,
-    draw: _Draw,
-    field: Field,
-    route: np.ndarray,
-    yaw: float,
-    body: Body,
-    careful: bool,
-    walker: Walker,
-    path: np.ndarray,
+    traffic: Traffic, draw: _Draw, trip: _Trip, walker: Walker, path: np.ndarray, is_fussy: bool
 ) -> bool:
-    """Lay a party's path from the start of `path`, and put its first walker on it. False if none fits."""
+    """Lay a party's path from the start of `path`, and put its first walker on it. False if none fits.
+
+    If `is_fussy`, an unyielding walker wants a path on which it comes straight and steadily.
+    """
+    kind, route = _kind(traffic.kinds, draw.kind), trip.route
     earliest = min(int(2 * _FIRST_MEETING / abs(_route_step(route, 1))), len(route) - 2)
     point = earliest + int(draw.point * (len(route) - 1 - earliest))
-    point = _narrowest(field, route, point) if kind == _DOOR else point
-    step, crosses = _route_step(route, point), kind in (_CROSS, _STOP)
-    walker.spacing = abs(step)
-    walker.radius, walker.speed = (
-        RADII[0] + draw.radius * (RADII[1] - RADII[0]),
-        _speed(kind, body, draw.speed),
+    point = _narrowest(trip.field, route, point) if kind == _DOOR else point
+    step, crosses, angle = (
+        _route_step(route, point),
+        kind in (_CROSS, _STOP),
+        math.pi * (0.2 + 0.6 * draw.angle),
     )
-    angle = math.pi * (0.2 + 0.6 * draw.angle)
+    walker.spacing, walker.speed = abs(step), _speed(kind, trip.body, draw.speed)
+    walker.radius = RADII[0] + draw.radius * (RADII[1] - RADII[0])
     lengths = (0, 18) if crosses else (6 + int(10 * draw.angle), 8)
     step *= complex(math.cos(angle), math.sin(angle))
-    first, last = lay_path(field, route, point, step, lengths, np.float64(walker.radius), path)
-    middle = len(path) // 2 - first
-    walker.count = last - first + 1
+    first, last = lay_path(trip.field, route, point, step, lengths, np.float64(walker.radius), path)
+    middle, walker.count = len(path) // 2 - first, last - first + 1
     if walker.count < _SHORTEST_PATH or not 3 <= middle < walker.count - 3:
         return False
     for index in range(walker.count):
         path[index].x, path[index].y, path[index].pause = path[first + index].x, path[first + index].y, 0
-    path[0].pause = path[walker.count - 1].pause = 0.5 + 1.5 * draw.pause
+    path = path[: walker.count]
+    path[0].pause = path[-1].pause = 0.5 + 1.5 * draw.pause
     if kind == _STOP:
         path[middle - 1 + int(3 * draw.halt)].pause = 1 + 3 * draw.pause
-    measure_path(field, path[: walker.count], walker, np.float64(body.half_width), careful)
+    measure_path(trip.field, path, walker, np.float64(trip.body.half_width), traffic.careful)
     comes_towards = draw.way < 0.5 if crosses else kind in (_MEET, _DOOR)
     walker.place, walker.direction = middle, -1 if comes_towards else 1
+    if walker.manner == UNYIELDING and kind in (_CROSS, _MEET) and not steady_pace(path, walker) and is_fussy:
+        return False
     walker.side = walker.lane = 0 if crosses else (0.5 * draw.lane - 0.35) * walker.direction
-    walker.side_speed = walker.waiting = walker.held = walker.entry_gap = 0
-    rewind(path[: walker.count], walker, max(_arrival(route, yaw, body, point) + draw.timing - 0.4, 0))
+    walker.side_speed = walker.waiting = walker.held = walker.wary = walker.entry_gap = 0
+    rewind(path, walker, max(_arrival(route, trip.yaw, trip.body, point) + draw.timing - 0.4, 0))
     return True
 
 
@@ -174,41 +183,32 @@ def _is_clear(people: Walkers, index: int, route: np.ndarray, body: Body) -> boo
 
 
 @kernel
-def _fill(
-    recipe: tuple[float, ...],
-    field: Field,
-    route: np.ndarray,
-    yaw: float,
-    body: Body,
-    draws: np.ndarray,
-    people: Walkers,
-) -> tuple[int, int]:
-    """Returns how many walkers and waypoints it wrote."""
-    wanted, unyielding, grouped, careful = recipe[:4]
-    parties = count = used = 0
-    for draw in draws:
-        if parties >= wanted or count + 3 > MAX_DISCS or len(route) < 3:
+def _fill(traffic: Traffic, trip: _Trip, draws: np.ndarray, people: Walkers) -> tuple[int, int]:
+    """Write a party for each _TRIES draws, as far as they fit. Returns how many walkers and waypoints."""
+    parties = unyielding = count = used = 0
+    for index, draw in enumerate(draws):
+        if parties * _TRIES >= len(draws) or count + 3 > MAX_DISCS or len(trip.route) < 3:
             break
         leader, path = people.walkers[count], people.waypoints[used : used + MAX_WAYPOINTS]
-        if not _lead_party(
-            _kind(recipe[4:], draw.kind), draw, field, route, yaw, body, careful > 0, leader, path
-        ):
+        yields = unyielding + draw.manner >= traffic.unyielding * (parties + 1)
+        leader.first, leader.manner = (
+            used,
+            YIELDING if yields else UNYIELDING if traffic.careful else HEEDLESS,
+        )
+        if not _lead_party(traffic, draw, trip, leader, path, index < 0.8 * len(draws)):
             continue
-        leader.first = used
-        leader.manner = YIELDING if draw.manner >= unyielding else UNYIELDING if careful else HEEDLESS
-        size = 1 + (draw.size < grouped) + (draw.size < grouped / 4)
-        if path[leader.count // 2].leeway < _ABREAST * (size - 1) / 2:
-            size = 1
+        size = 1 + (draw.size < traffic.grouped) + (draw.size < traffic.grouped / 4)
+        size = size if path[leader.count // 2].leeway >= _ABREAST * (size - 1) / 2 else 1
         is_clear = True
-        for member in range(size - 1, -1, -1):
-            people.walkers[count + member] = leader
-            if size > 1:
-                walker = people.walkers[count + member]
-                walker.side = walker.lane = _ABREAST * (member - (size - 1) / 2)
         for member in range(size):
-            is_clear &= _is_clear(people, count + member, route, body)
+            people.walkers[count + member] = leader
+            walker = people.walkers[count + member]
+            if size > 1:
+                walker.side = walker.lane = _ABREAST * (member - (size - 1) / 2)
+            is_clear &= _is_clear(people, count + member, trip.route, trip.body)
         if is_clear:
-            parties, count, used = parties + 1, count + size, used + leader.count
+            parties, unyielding = parties + 1, unyielding + (not yields)
+            count, used = count + size, used + leader.count
     return count, used
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.kernels.geometry import FAR, clip, rotate
+from crossnav.kernels.geometry import FAR, bearing, clip, rotate, wrap
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, lane, load, maximum, sqrt
 from crossnav.kernels.records import FLOAT32, Record
@@ -23,6 +23,10 @@ _SIDESTEP_SPEED, _SIDESTEP_ACCELERATION = 0.5, 1.0
 _ANTICIPATION = 2.5
 """Walkers react to a meeting this many seconds ahead."""
 _PERSONAL_SPACE = 0.2
+_WARNING, _STEADY = 1.5, 0.25
+"""A walker is steady if its velocity will change by less than this within that many seconds."""
+_WARINESS = 1.0
+"""An unyielding walker takes its right of way once it has been avoidable for this long."""
 _PATIENCE = 1.5
 """A walker that the robot has held up for this long turns back."""
 
@@ -47,7 +51,7 @@ class Walker(Record):
 
     manner = first = count = direction = 0
     place = 0.0
-    spacing = radius = speed = side = side_speed = lane = waiting = held = entry_gap = FLOAT32
+    spacing = radius = speed = side = side_speed = lane = waiting = held = wary = entry_gap = FLOAT32
 
 
 class Walkers(NamedTuple):
@@ -120,21 +124,39 @@ def _push_of_robot(crowd: Crowd, person: int, here: Waypoint, body: Body, pose: 
 
 
 @inline
-def _heeds(crowd: Crowd, person: int, walker: Walker, waypoints: np.ndarray, body: Body, pose: Pose) -> bool:
-    """Whether a walker gives way to the robot now."""
+def _is_avoidable(crowd: Crowd, person: int, people: Walkers, body: Body, pose: Pose) -> bool:
+    """Whether the robot has room beside a walker, faces it with its lidar, and can tell where it will be."""
+    walker = people.walkers[person]
+    here = people.waypoints[_leg(walker, walker.place)[0]]
+    ahead = (
+        (pose.x - crowd.x0[person]) * here.cos + (pose.y - crowd.y0[person]) * here.sin
+    ) * walker.direction
+    place = walker.place + walker.direction * clip(ahead, 0, _WARNING * walker.speed) / walker.spacing
+    there = people.waypoints[_leg(walker, place + 0.5)[0]]
+    dvx, dvy = (
+        there.speed * there.cos - walker.speed * here.cos,
+        there.speed * there.sin - walker.speed * here.sin,
+    )
+    if there.narrow or dvx * dvx + dvy * dvy + walker.side_speed**2 > _STEADY**2:
+        return False
+    if body.fov > 6.28:
+        return True
     x, y = to_local(pose, crowd.x0[person], crowd.y0[person])
-    distance = math.sqrt(x * x + y * y)
-    if walker.manner == HEEDLESS or distance > 6:
+    return abs(wrap(bearing(x, y) - body.sensor_yaw)) < body.fov / 2 - 0.15
+
+
+@inline
+def _heeds(crowd: Crowd, person: int, people: Walkers, body: Body, pose: Pose, duration: float) -> bool:
+    """Whether a walker gives way to the robot now."""
+    walker = people.walkers[person]
+    walker.wary -= duration
+    if walker.manner == HEEDLESS or (crowd.x0[person] - pose.x) ** 2 + (crowd.y0[person] - pose.y) ** 2 > 36:
         return False
     if walker.manner == YIELDING or crowd.clock < GRACE:
         return True
-    here = waypoints[_leg(walker, walker.place)[0]]
-    meeting = waypoints[_leg(walker, walker.place + walker.direction * distance / walker.spacing)[0]]
-    is_unseen = body.fov < 6.28 and (
-        x * math.cos(body.sensor_yaw) + y * math.sin(body.sensor_yaw)
-        < distance * math.cos(body.fov / 2 - 0.15)
-    )
-    return meeting.narrow > 0 or is_unseen or walker.speed < 0.5 * here.speed
+    if not _is_avoidable(crowd, person, people, body, pose):
+        walker.wary = _WARINESS
+    return walker.wary > 0
 
 
 @inline
@@ -176,9 +198,10 @@ def _walk_path(
     here, after = waypoints[at], waypoints[at + 1]
     wanted = 0.0 if walker.waiting > 0 else here.speed + share * (after.speed - here.speed)
     push, gap = _push_of_others(crowd, person, here, walker.direction), -FAR
-    if _heeds(crowd, person, walker, waypoints, body, pose):
+    if _heeds(crowd, person, people, body, pose, duration):
         gap = _gap(envelope, pose, walker, x, y)
-        push += _push_of_robot(crowd, person, here, body, pose, twist)
+        if walker.manner == YIELDING:
+            push += _push_of_robot(crowd, person, here, body, pose, twist)
         if _is_held_up(walker, waypoints, envelope, pose, gap):
             wanted = 0.0
     walker.waiting -= duration
