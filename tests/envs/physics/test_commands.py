@@ -27,7 +27,9 @@ def test_a_dagger_round_trains_from_scratch_and_from_weights(backend, tmp_path):
 
 
 def test_evaluate_walks_its_episodes(backend, tmp_path):
-    options = f"--backend {backend} --robot b2-trot --scene validation --episodes 2 --workers 1"
+    options = (
+        f"--backend {backend} --robot b2-trot --scene validation --episodes 2 --workers 1 --no-references"
+    )
     main(["evaluate", "teacher", "--out", str(tmp_path), *options.split()])
     assert (tmp_path / "episodes.csv").read_text().count(",success,") == 2
 
