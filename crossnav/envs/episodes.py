@@ -11,7 +11,7 @@ from crossnav.errors import CrossnavError, require_choice, require_integer, requ
 from crossnav.robot.body import Body
 from crossnav.robot.descriptor import Descriptor
 from crossnav.worlds.scenes import Scene
-from crossnav.worlds.tasks import Task, given_task, random_task
+from crossnav.worlds.tasks import Task, given_task, parked_task, random_task
 from crossnav.worlds.terrain import Terrain
 from crossnav.worlds.world import GOAL_TOLERANCE, World
 
@@ -114,6 +114,8 @@ class EpisodeSource:
         if protocol := terrain.world.protocol:
             start, goal = start or protocol.start, goal or protocol.goal
         start, goal = _from_corner("start", start, terrain), _from_corner("goal", goal, terrain)
+        if start is None and goal is None and terrain.world.parked:
+            return parked_task(terrain, body, self.rng)
         if start is None:
             return random_task(terrain, body, self.rng, goal)
         return given_task(terrain, body, self.rng, start, goal)

@@ -11,10 +11,10 @@ import numpy as np
 
 from crossnav.envs import spaces
 from crossnav.envs.episodes import Episode, EpisodeSource
-from crossnav.envs.settings import BodySampler, Settings
-from crossnav.envs.state import REWARD_TERMS, EnvState, new_batch
+from crossnav.envs.settings import FAULT_LIMITS, BodySampler, Settings
+from crossnav.envs.state import REWARD_TERMS, SENSING_FAULTS, EnvState, new_batch
 from crossnav.envs.stepping import adopt_route, begin_episode, guide_by_scans, observe, sense, step_all
-from crossnav.errors import require_integer
+from crossnav.errors import require_choice, require_integer, require_number
 from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import Precompiled
 from crossnav.perception.memory import TURNING_SLACK
@@ -177,9 +177,18 @@ class Simulator:
         slot = 0 if self._one_slot else index
         if self._terrains.get(slot) is not terrain:
             self._terrains[slot], used = terrain, len(terrain.groups)
+            self._load_faults(slice(None) if self._one_slot else index, terrain.world.faults)
             self.batch = self.batch._replace(groups=_widened(self.batch.groups, used, EMPTY_GROUP))
             self.batch.groups[slot, :used], self.batch.groups[slot, used:] = terrain.groups, EMPTY_GROUP
         self.batch.states["slot"][index] = slot
+
+    def _load_faults(self, rows: Any, faults: Mapping[str, float]) -> None:
+        """Take the worse of each of a world's faults and the setting of that name."""
+        for name, value in faults.items():
+            require_choice("fault", name, SENSING_FAULTS)
+            require_number(name, value, 0, FAULT_LIMITS[name])
+        for name in SENSING_FAULTS:
+            self.batch.rules[name][rows] = max(getattr(self.settings, name), faults.get(name, 0))
 
     def _place_people(self, index: int, episode: Episode, seed: int) -> None:
         count = episode.world.people if self.settings.people is None else self.settings.people

@@ -18,6 +18,7 @@ from crossnav.worlds.rays import fan_directions
 
 QUEUE = MAX_DELAY_STEPS + 2
 REWARD_TERMS = ("reward_progress", "reward_time", "reward_clearance", "reward_outcome")
+SENSING_FAULTS = ("dropout", "range_noise", "spurious", "blocked_sector")
 
 
 class RangeFaults(Record):
@@ -29,7 +30,7 @@ class RandomStream(Record):
 
 
 class Rules(RangeFaults):
-    """The settings that kernels read."""
+    """The settings that kernels read. Only SENSING_FAULTS differ between environments."""
 
     period = blocked_sector = odometry_drift = delay = 0.0
     twist_mode = map_guidance = False
@@ -73,7 +74,7 @@ class Report(Record):
 
 
 class Batch(NamedTuple):
-    """One row per environment, except `rules`, `groups` (one per slot) and the two sets of directions.
+    """One row per environment, except `groups` (one per slot) and the two sets of directions.
 
     Attributes:
         actions: The normalized twists of a step in twist mode; `observed.previous` holds a step's primitives.
@@ -99,7 +100,7 @@ class Batch(NamedTuple):
 
 
 def new_batch(settings: Settings, count: int, slots: int) -> Batch:
-    rules = Rules.array()
+    rules = Rules.array(count)
     for name in FAULT_LIMITS:
         rules[name] = getattr(settings, name)
     rules["period"] = 1 / settings.control_hz

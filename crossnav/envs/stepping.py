@@ -46,8 +46,8 @@ def _set_goal(batch: Batch, index: int, x: float, y: float) -> None:
 @kernel
 def observe(batch: Batch, first: int, end: int) -> None:
     """Make the observation from `seen` and the state."""
-    rules = batch.rules[0]
     for index in range(first, end):
+        rules = batch.rules[index]
         state, body, report = batch.states[index], batch.observed.bodies[index], batch.reports[index]
         if state.paused:
             continue
@@ -159,7 +159,7 @@ def begin_episode(
     batch: Batch, index: int, start: tuple[float, float, float], task: tuple[float, ...], noise: int
 ) -> None:
     """Put a body at rest at `start`. `task` is the corner, goal, tolerance, time limit and clock distance."""
-    rules, state, body = batch.rules[0], batch.states[index], batch.observed.bodies[index]
+    rules, state, body = batch.rules[index], batch.states[index], batch.observed.bodies[index]
     state.corner_x, state.corner_y, state.goal_x, state.goal_y, state.tolerance = task[:5]
     state.time_limit, state.clock_distance = task[5:]
     state.pose.x, state.pose.y, state.pose.yaw = start

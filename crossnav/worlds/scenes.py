@@ -12,6 +12,7 @@ import numpy as np
 from crossnav.errors import CrossnavError
 from crossnav.worlds.crowds import dynabarn, recordings
 from crossnav.worlds.crowds.traffic import Traffic
+from crossnav.worlds.frontier import FRONTIER_FAMILIES, frontier_world
 from crossnav.worlds.generators import FAMILIES, HARD_FAMILIES, generate
 from crossnav.worlds.terrain import Terrain
 from crossnav.worlds.world import World
@@ -42,6 +43,8 @@ SUITES = {
     "hard": Suite(tuple(HARD_FAMILIES), 20, generate),
     "crowds": Suite(CROWD_FAMILIES, 22, _crowded, moves=True),
     "crowds-validation": Suite(CROWD_FAMILIES, 22, _crowded, moves=True),
+    "frontier": Suite(tuple(FRONTIER_FAMILIES), 20, frontier_world, moves=True),
+    "frontier-validation": Suite(tuple(FRONTIER_FAMILIES), 20, frontier_world, moves=True),
 }
 ENDLESS = {
     "random": tuple(FAMILIES),

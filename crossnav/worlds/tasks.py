@@ -32,6 +32,7 @@ _PREFERRED_LENGTH = 10.0
 _FLOORS = (_PREFERRED_LENGTH,) * 6 + (MIN_LENGTH,) * 40 + (2.5,) * 20 + (1.0,) * 20
 """The shortest route accepted from each goal tried, so that shorter ones come only from cramped maps."""
 _TIGHT_ATTEMPTS = 10
+_PARKING_TRIES = 24
 _STARTS = 64
 _FIRST_TRIES = 12
 _GOAL_CLEARANCE = 0.15
@@ -226,6 +227,21 @@ def random_task(
         if task := Destination.around(terrain, body, target, floor, rng).next_task(rng):
             return task
     return None
+
+
+def parked_task(terrain: Terrain, body: Body, rng: np.random.Generator) -> Task | None:
+    """The way back from the tightest of a few random tasks' goals, for a body left there as it arrived."""
+    tasks = [task for _ in range(_PARKING_TRIES) if (task := random_task(terrain, body, rng))]
+    if not tasks:
+        return None
+    task = min(tasks, key=lambda task: terrain.fine.values[_cell(terrain.fine, *task.destination.goal)])
+    (x, y), (dx, dy) = task.destination.goal, task.route[-1] - task.route[-2]
+    # A body with no reverse could never leave, so it is parked facing out.
+    start = x, y, math.atan2(dy, dx) if body["max_reverse"] > 0 else math.atan2(-dy, -dx)
+    if _clearance(terrain.groups, body, *start) < 0.01:
+        return task
+    destination = Destination.between(terrain, body, start, task.start[:2])
+    return Task(start, np.ascontiguousarray(task.route[::-1]), task.length, destination)
 
 
 def given_task(

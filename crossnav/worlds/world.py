@@ -1,5 +1,6 @@
 """A world as generators and map readers describe it, before any body is placed in it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -60,6 +61,8 @@ class World:
         people: How many people pace across the route.
         traffic: What makes each episode's walkers, in their place: a `Traffic`, or a recording.
         family: The kind of world that it is, by which reports group their results.
+        faults: The least `dropout`, `range_noise`, `spurious` and `blocked_sector` of a lidar in it.
+        parked: Whether random episodes start nose in, at a tight place.
     """
 
     name: str
@@ -71,3 +74,5 @@ class World:
     people: int = 0
     traffic: Any = None
     family: str = ""
+    faults: Mapping[str, float] = field(default_factory=dict)
+    parked: bool = False
