@@ -16,16 +16,17 @@ from crossnav.routing.fields import window_around
 from crossnav.teachers.expert import Labels
 from crossnav.teachers.oracle.expansion import Problem
 from crossnav.teachers.oracle.heuristic import CostToGo, march
-from crossnav.teachers.oracle.search import Effort, first_contact, roll_out, search
+from crossnav.teachers.oracle.search import SAFE_FOR, Effort, first_contact, roll_out, search
 from crossnav.teachers.targets import discrepancies
 from crossnav.worlds.tasks import MAX_LENGTH, Destination
 
 EFFORTS = (
     Effort(1500, 0.15, 0.3, 1.4, 0.5),
-    Effort(6000, 0.15, 0.3, 2.5, 4.0),
-    Effort(20000, 0.07, 0.12, 3.0, 4.0),
+    Effort(5000, 0.4, 0.7, 3.0, 4.0),
+    Effort(15000, 0.1, 0.2, 5.0, 4.0),
+    Effort(20000, 0.05, 0.1, 3.0, 4.0),
 )
-"""Tried in turn, until one reaches the goal."""
+"""Tried in turn: the quickest, a coarse one that sees far in a crowd, and finer ones for tight places."""
 HORIZON = 8.0
 """Walkers are forecast for this many seconds."""
 _RESERVE = 4.0
@@ -145,7 +146,11 @@ def _search(
         costs, goal = _costs(episode, effort.cramped_price), episode.task.destination.goal
         problem = Problem(episode.terrain.groups, discs, costs, goal, float(episode.tolerance), tick, hold)
         primitives, to_go = search(problem, episode.body, start, effort)
-        if not to_go:
+        # Where walkers are what blocks the way, a safe wait does more than a finer search.
+        can_wait = (
+            len(primitives) >= int(SAFE_FOR / tick) and (np.abs(discs[..., :2] - start[:2]).max(2) < 3).any()
+        )
+        if not to_go or (can_wait and effort is not EFFORTS[0]):
             break
     return primitives if len(primitives) else np.full(hold, STOP), not to_go
 

@@ -17,7 +17,7 @@ from crossnav.teachers.oracle.heuristic import time_to_go
 
 _NODE, _CHILDREN = Node.dtype, Children.dtype
 _SWITCH_COST = 0.01
-_SAFE_FOR = 4.0
+SAFE_FOR = 6.0
 """A search that does not reach the goal returns the node nearest to it among those that last this long."""
 
 
@@ -80,7 +80,7 @@ def search(problem: Problem, body: Body, start: np.ndarray, effort: Effort) -> t
     root = nodes[0]
     root.x, root.y, root.yaw, root.vx, root.vy, root.yaw_rate = start
     root.cost, root.to_go, root.parent, root.primitive, root.ticks, root.key = 0, 1e3, -1, -1, 0, -1
-    heap, count, best, expanded, safe_ticks = [(0.0, 0)], 1, 0, 0, int(_SAFE_FOR / problem.tick)
+    heap, count, best, expanded, safe_ticks = [(0.0, 0)], 1, 0, 0, int(SAFE_FOR / problem.tick)
     while heap and expanded < effort.budget:
         priority, index = heapq.heappop(heap)
         parent, slot = nodes[index], _slot(nodes[index].key, slots)
