@@ -36,8 +36,8 @@ class _Sample(Record):
 class Track(Record):
     """`given` is the base's last pose, at NaN if there is none, and `anchor` is where ours was then.
 
-    `slip` and `yaw_slip` say how wrong the twists may lately have been integrated. The last of the `history` is
-    the present.
+    `slip` and `yaw_slip` say how wrong the twists may lately have been integrated. The last of the
+    `history` is the present.
     """
 
     now = given = anchor = StampedPose()

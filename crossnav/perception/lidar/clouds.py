@@ -7,7 +7,7 @@ import numpy as np
 from crossnav.kernels.geometry import FAR, rotate
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.lidar.ground import Ground, ground_at, trace_ground
+from crossnav.perception.lidar.ground import Ground, ground_at, height_noise, trace_ground
 from crossnav.perception.lidar.own_parts import ON_BODY
 from crossnav.perception.lidar.range_image import (
     DISTANCE,
@@ -128,7 +128,7 @@ def _read_bin(work: CloudWork, body: Body, footprint: Footprint, lidar: SensorFr
             ground_at(work.ground, index, distance),
             _body_clearance(envelope, footprint, lidar, index, distance),
         )
-        if z - ground < floor_height(lidar, distance):
+        if z - ground < max(floor_height(lidar, distance), height_noise(work.ground, lidar.z, distance)):
             # A ray that ends under the ground shows nothing beyond where it went in.
             share = (lidar.z - ground) / (lidar.z - z) if z < min(ground, lidar.z) else 1.0
             sight, floor = max(sight, distance * share), min(floor, distance)
@@ -232,7 +232,7 @@ def read_cloud(
         _write_beams(work, body, returns)
         follow_plane(body, returns)
         return
-    trace_ground(work.ground, work.image)
+    trace_ground(work.ground, work.image, lidar.z)
     _count_shell(work, body, footprint, lidar)
     floors = 0
     for index in range(BINS):

@@ -33,6 +33,13 @@ def is_free(space: FreeSpace, x: float, y: float) -> bool:
     return (x - space.start_x) ** 2 + (y - space.start_y) ** 2 < space.start_radius**2
 
 
+@inline
+def forget_cell(space: FreeSpace, x: float, y: float) -> None:
+    column, row = x * (1 / space.cell), y * (1 / space.cell)
+    if 0 <= column < SIDE and 0 <= row < SIDE:
+        space.cells[int(row), int(column) // _WORD] &= ~(1 << (int(column) % _WORD))
+
+
 @kernel
 def follow_body(space: FreeSpace, x: float, y: float) -> tuple[float, float]:
     """Keep a place by odometry near the window's middle. Returns how far the corner has moved."""

@@ -10,6 +10,7 @@ from crossnav.perception.lidar.free_space import (
     FreeSpace,
     fill_polygon,
     follow_body,
+    forget_cell,
     is_free,
     keep_only_near,
 )
@@ -18,7 +19,7 @@ from crossnav.perception.lidar.matching import match_scan
 from crossnav.perception.lidar.noise import Noise, allow_for_noise, measure_noise
 from crossnav.perception.lidar.own_parts import OwnParts, mark_own_parts
 from crossnav.perception.lidar.returns import DOUBTFUL, OPEN, Returns
-from crossnav.perception.lidar.ring import BINS, COS, SIN, Ring, build_ring
+from crossnav.perception.lidar.ring import BINS, COS, SIN, Ring, build_ring, wrapped
 from crossnav.perception.lidar.surfaces import (
     REACH,
     Surfaces,
@@ -35,6 +36,7 @@ from crossnav.robot.motion import Pose, from_local, pose_at
 
 FINEST_CELL = 0.025
 _LEAST_SLIP = 1e-3
+_LOW_THINGS_DEPTH, _LOW_THINGS_REACH = 0.35, 2.5
 _INTO_SURFACES = 1.5
 """Free space is marked this many cells into a surface, so that only its exact points bound the body."""
 
@@ -46,13 +48,14 @@ class LocalMap(Record):
     returns, cloud, noise, own_parts = Returns(), CloudWork(), Noise(), OwnParts()
     eye_x = eye_y = eye_yaw = 0.0
     gaps, too_close, has_eye = Gaps(), TooClose(), False
-    outline_x = outline_y = floats(BINS)
+    sights = outline_x = outline_y = floats(BINS)
 
 
 def forget_lidar(local: LocalMap) -> None:
     """Forget what has been learned of the lidar and its driver."""
     local["gaps"], local["too_close"] = Gaps.array()[0], TooClose.array()[0]
     local["has_eye"] = local["returns"]["marks_open_space"] = local["own_parts"]["count"] = 0
+    local["cloud"]["ground"]["noise"] = 0
     local["cloud"]["image"]["spread"] = local["cloud"]["inside"] = local["cloud"]["outside"] = 0
     local["noise"]["deviation"] = local["noise"]["offsets"] = local["noise"]["turn"] = 0
 
@@ -107,19 +110,32 @@ def _restart_if_carried(space: FreeSpace, here: Pose) -> None:
 @inline
 def _mark_free(local: LocalMap, eye: Pose) -> None:
     ring, nearest, depth = local.ring, local.surfaces.nearest, _INTO_SURFACES * local.space.cell
-    reach = window_reach(local) + depth
+    reach, sights = window_reach(local) + depth, local.sights
+    # Some drivers report what is too near as open space, and a 3D lidar's rays pass over what is low.
+    overlooked = local.returns.range_min if local.returns.is_planar else reach
     for index in range(BINS):
         sight = ring.sight[index] if ring.kind[index] <= OPEN else 0.0
         if ring.kind[index] <= DOUBTFUL and sight >= ring.end[index]:
             sight += depth
-        # Some drivers report what is too near as open space.
-        if nearest[index] < local.returns.range_min:
-            sight = min(sight, nearest[index])
-        sight = min(sight, reach)
+        sights[index] = min(sight, nearest[index] if nearest[index] < overlooked else reach)
+    for index in range(BINS):
+        # A shadow's edge is known only to within a bin.
+        sight = min(sights[index], min(sights[index - 1], sights[wrapped(index + 1)]) + depth)
         local.outline_x[index], local.outline_y[index] = from_local(
             eye, sight * COS[index], sight * SIN[index]
         )
     fill_polygon(local.space, local.outline_x, local.outline_y)
+
+
+@inline
+def _doubt_low_shadows(local: LocalMap, eye: Pose) -> None:
+    """Rays that passed over a low thing, before any met it, said nothing of its far side."""
+    ring, cell = local.ring, local.space.cell
+    for index in range(BINS):
+        if ring.kind[index] <= DOUBTFUL and ring.high[index] < local.returns.lidar.z:
+            for step in range(2, int(_LOW_THINGS_DEPTH / cell) if ring.end[index] < _LOW_THINGS_REACH else 0):
+                distance = ring.end[index] + (step + 0.5) * cell
+                forget_cell(local.space, *from_local(eye, distance * COS[index], distance * SIN[index]))
 
 
 @inline
@@ -155,8 +171,6 @@ def add_scan(local: LocalMap, body: Body, track: Track, stamp: float) -> bool:
     stamp -= max(stamp + returns.first_time + max(duration, 0) - track.now.time, 0) if duration else 0
     pose = pose_then(track, stamp + returns.first_time + duration / 2)
     build_ring(local.ring, returns, track, stamp, pose)
-    if is_dead(local.gaps, local.ring, returns):
-        return False
     here, last = in_map(local, pose), pose_at(local.eye_x, local.eye_y, local.eye_yaw)
     _restart_if_carried(local.space, here)
     eye = _corrected_eye(local, track, here)
@@ -164,9 +178,13 @@ def add_scan(local: LocalMap, body: Body, track: Track, stamp: float) -> bool:
     ring, surfaces, motion = local.ring, local.surfaces, relative(last if local.has_eye else eye, eye)
     local.has_eye = True
     update_surfaces(surfaces, ring, returns, local.cloud, eye, local.noise.deviation)
+    if is_dead(local.gaps, ring, returns, surfaces):
+        return False
     if not returns.marks_open_space:
         judge_gaps(local.gaps, ring, returns, surfaces, local.space, envelope, eye)
     add_returns(surfaces, ring, eye)
+    if not returns.is_planar:
+        _doubt_low_shadows(local, eye)
     add_too_close(local.too_close, ring, returns, surfaces, local.space, envelope, eye, motion)
     _mark_free(local, eye)
     return True

@@ -25,7 +25,7 @@ from crossnav.perception.lidar.returns import MISSING, OPEN
 from crossnav.perception.lidar.ring import bin_at, bin_position
 from crossnav.perception.lidar.surfaces import FLEETING, GONE
 from crossnav.perception.outline import BLIND, LEAST_CLEARANCE
-from crossnav.perception.points import COS, DRIFT, SECTORS, SIN, Points
+from crossnav.perception.points import COS, DRIFT, MEMORY_SCANS, SECTORS, SIN, Points
 from crossnav.perception.sectors import sector_at, sector_position
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of, point_clearance
@@ -97,7 +97,8 @@ def _bin_surfaces(local: LocalMap, body: Body, here: Pose, sectors: SectorRanges
         likely = where(load(surfaces.misses, first) < GONE, likely, FAR)
         spread = minimum(radius / maximum(distance, 0.01) * (SECTORS / (2 * math.pi)), SECTORS / 16)
         lowest, highest = position - spread + SECTORS, position + spread + SECTORS
-        left = bits(distance < body.max_range) & ((1 << min(surfaces.count - first, LANES)) - 1)
+        is_kept = (distance < body.max_range) & (load(surfaces.misses, first) <= MEMORY_SCANS)
+        left = bits(is_kept) & ((1 << min(surfaces.count - first, LANES)) - 1)
         on_body = bits(point_clearance(envelope, x, y) <= 0)
         while left:
             at = first_bit(left)

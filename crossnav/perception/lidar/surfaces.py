@@ -13,6 +13,7 @@ from crossnav.perception.lidar.ground import ground_at
 from crossnav.perception.lidar.range_image import is_crossed
 from crossnav.perception.lidar.returns import DOUBTFUL, HIT, MISSING, OPEN, Returns, floor_height
 from crossnav.perception.lidar.ring import BIN_ANGLE, BINS, Ring, bin_at, bin_position, wrapped
+from crossnav.perception.lidar.thin_things import dark_run, has_dropout, is_thin
 from crossnav.perception.points import MEMORY_SCANS
 from crossnav.robot.motion import Pose, from_local, to_local
 
@@ -29,6 +30,11 @@ _FINE, _COARSE, _TILE = 0.0125, 0.05, 512
 """One old point is kept in each square of these sides, the finer as far as a tile of them reaches."""
 _LARGEST_RADIUS, _ASTRAY = 0.04, 0.05
 _SAME_HEIGHT, _JUST_UNDER = 1e-4, 0.005
+_STANDING = 0.2
+"""What is lower than this stands on the floor, so a ray that passes under it has seen through it."""
+_LONGEST_DORMANT = 400
+"""A thin point that has been seen through is kept for this many scans, in case it has only gone dark."""
+BEHIND, EXPECTED = 1, 3
 
 
 class Surfaces(Record):
@@ -39,10 +45,11 @@ class Surfaces(Record):
         radius: How far it stands for its surface.
         misses: How many scans have seen through it.
         nearest: In each of the ring's bins, the nearest old point that the scan did not account for.
-        expected: Where such a point should have given a return.
+        expected: EXPECTED where such a point should have given a return, BEHIND if beams may pass over it.
     """
 
     x = y = low = high = radius = misses = floats(CAPACITY + 2 * BINS + LANES)
+    thin = np.zeros(len(x), np.uint8)
     count = fresh = 0
     reach = REACH
     nearest, expected = floats(BINS), np.zeros(BINS, np.uint8)
@@ -55,7 +62,7 @@ def add_point(
 ) -> None:
     at = np.uint64(surfaces.count)
     surfaces.x[at], surfaces.y[at], surfaces.low[at], surfaces.high[at] = x, y, low, high
-    surfaces.radius[at], surfaces.misses[at] = radius, misses
+    surfaces.radius[at], surfaces.misses[at], surfaces.thin[at] = radius, misses, False
     surfaces.count += 1
 
 
@@ -106,9 +113,8 @@ def _is_seen_through(
             return True
         if ring.kind[index] == HIT and abs(ring.end[index] - distance) < tolerance:
             return False
-        return is_crossed(
-            cloud.image, returns.lidar, index, distance, low - _JUST_UNDER, high + _SAME_HEIGHT, tolerance
-        )
+        low = ground if high - ground < _STANDING else low - _JUST_UNDER
+        return is_crossed(cloud.image, returns.lidar, index, distance, low, high + _SAME_HEIGHT, tolerance)
     # A beam that passes over a thing, or just beside it, says nothing of it.
     passed = min(ring.end[wrapped(index - 1)], ring.end[index], ring.end[wrapped(index + 1)])
     return (
@@ -118,14 +124,55 @@ def _is_seen_through(
 
 
 @inline
-def _block_bins(
-    surfaces: Surfaces, position: float, distance: float, radius: float, is_expected: bool
-) -> None:
+def _block_bins(surfaces: Surfaces, position: float, distance: float, radius: float, expected: int) -> None:
     spread = min(radius / (distance * BIN_ANGLE + 1e-9), BINS / 8)
     for unwrapped in range(math.floor(position - spread), math.floor(position + spread) + 1):
         index = np.uint64(wrapped(unwrapped))
         surfaces.nearest[index] = min(surfaces.nearest[index], distance)
-        surfaces.expected[index] |= is_expected
+        surfaces.expected[index] |= expected
+
+
+@inline
+def _keep(
+    surfaces: Surfaces,
+    ring: Ring,
+    returns: Returns,
+    old: int,
+    position: float,
+    distance: float,
+    misses: float,
+) -> None:
+    """Carry an old point over, unless another stands for it."""
+    at, is_coarse = np.uint64(old), distance > 0.45 * _TILE * _FINE
+    x, y, high, thin = surfaces.x[at], surfaces.y[at], surfaces.high[at], surfaces.thin[at]
+    is_dormant = thin and misses < _LONGEST_DORMANT and surfaces.count < CAPACITY // 2
+    if surfaces.count >= CAPACITY or (misses > MEMORY_SCANS and not is_dormant):
+        return
+    if misses < GONE and not _claim_square(surfaces, x, y, is_coarse):
+        return
+    radius = (
+        surfaces.radius[at] if old < surfaces.fresh else min(0.5 * returns.step * distance, _LARGEST_RADIUS)
+    )
+    radius, index = max(radius, 0.7 * (_COARSE if is_coarse else _FINE)), bin_at(position)
+    add_point(surfaces, x, y, surfaces.low[at], high, radius, misses)
+    surfaces.thin[surfaces.count - 1] = thin
+    if misses < GONE and (
+        ring.kind[index] > DOUBTFUL or distance < returns.range_min or not returns.is_planar
+    ):
+        is_met = (
+            returns.lidar.z + ring.slope[index] * distance <= high + _SAME_HEIGHT or not returns.is_planar
+        )
+        expected = 0 if distance >= 0.9 * returns.reach else EXPECTED if is_met else BEHIND
+        _block_bins(surfaces, position, distance, radius, expected)
+
+
+@inline
+def _move_into_run(
+    surfaces: Surfaces, at: int, eye: Pose, middle: float, half: float, distance: float
+) -> None:
+    angle = middle * BIN_ANGLE - math.pi
+    surfaces.x[at], surfaces.y[at] = from_local(eye, distance * math.cos(angle), distance * math.sin(angle))
+    surfaces.radius[at] = min(half * BIN_ANGLE * distance, _LARGEST_RADIUS)
 
 
 @kernel
@@ -135,53 +182,30 @@ def update_surfaces(
     """Keep the points that a scan from `eye` neither shows again nor sees through."""
     tolerance, total, surfaces.count = _SAME_SURFACE + 3 * deviation, surfaces.count, 0
     surfaces.nearest[:], surfaces.expected[:], surfaces.taken[:] = FAR, False, 0
+    with_dropout = has_dropout(ring)
     for first in range(0, total, LANES):
         xs, ys = to_local(eye, load(surfaces.x, first), load(surfaces.y, first))
         distances, positions = sqrt(xs * xs + ys * ys), bin_position(xs, ys)
         for old in range(first, min(first + LANES, total)):
-            at, distance, position = (
-                np.uint64(old),
-                lane(distances, old - first),
-                lane(positions, old - first),
-            )
-            index, low, high, misses = (
-                bin_at(position),
-                surfaces.low[at],
-                surfaces.high[at],
-                np.float64(surfaces.misses[at]),
-            )
-            if (
-                misses == FLEETING
-                or not distance < surfaces.reach
-                or _is_seen_again(ring, index, distance, low, tolerance)
-            ):
+            at, distance = np.uint64(old), np.float64(lane(distances, old - first))
+            position, misses = np.float64(lane(positions, old - first)), np.float64(surfaces.misses[at])
+            index, low, high = bin_at(position), surfaces.low[at], surfaces.high[at]
+            if misses == FLEETING or not distance < surfaces.reach:
                 continue
-            if misses >= _CONFIRMED or _is_seen_through(
+            if _is_seen_again(ring, index, distance, low, tolerance):
+                continue
+            may_be_dark = surfaces.thin[at] and returns.is_planar and distance > returns.range_min
+            start, length = dark_run(ring, index, distance, with_dropout) if may_be_dark else (0, 0)
+            if length:
+                _move_into_run(surfaces, old, eye, start + length / 2, length / 2, distance)
+                misses = 0.0
+            elif misses >= _CONFIRMED or _is_seen_through(
                 ring, returns, cloud, index, distance, low, high, tolerance
             ):
                 misses += 1
             else:
                 misses = max(misses - _DOUBT_FADES, 0)
-            x, y, is_coarse = surfaces.x[at], surfaces.y[at], distance > 0.45 * _TILE * _FINE
-            if (
-                misses > MEMORY_SCANS
-                or surfaces.count >= CAPACITY
-                or (misses < GONE and not _claim_square(surfaces, x, y, is_coarse))
-            ):
-                continue
-            radius = (
-                surfaces.radius[at]
-                if old < surfaces.fresh
-                else min(0.5 * returns.step * distance, _LARGEST_RADIUS)
-            )
-            radius = max(radius, 0.7 * (_COARSE if is_coarse else _FINE))
-            add_point(surfaces, x, y, low, high, radius, misses)
-            if misses < GONE and (ring.kind[index] > DOUBTFUL or distance < returns.range_min):
-                is_expected = (
-                    distance < 0.9 * returns.reach
-                    and returns.lidar.z + ring.slope[index] * distance <= high + _SAME_HEIGHT
-                )
-                _block_bins(surfaces, position, distance, radius, is_expected or not returns.is_planar)
+            _keep(surfaces, ring, returns, old, position, distance, misses)
     # A full memory gives up its farthest points.
     is_full = surfaces.count > 0.75 * CAPACITY
     surfaces.reach, surfaces.fresh = (
@@ -200,3 +224,4 @@ def add_returns(surfaces: Surfaces, ring: Ring, eye: Pose) -> None:
             add_point(
                 surfaces, x, y, ring.low[index], ring.high[index], radius, FLEETING if is_fleeting else 0.0
             )
+            surfaces.thin[surfaces.count - 1] = is_thin(ring, index)
