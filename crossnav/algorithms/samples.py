@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
-from crossnav.perception.observation import KEYS, Observation, ObservationArrays
+from crossnav.perception.observation import Observation, ObservationArrays, keys_of
 from crossnav.perception.points import SECTORS
 from crossnav.policies.features import Encoder, Features, new_features
 from crossnav.robot.body import FIELDS
@@ -21,7 +21,8 @@ _RANGE_STEPS = 65535
 _LARGEST = float(np.finfo(np.float16).max)
 _COMPACT = {"ranges": np.uint16, "previous": np.int32}
 """Ranges are kept in steps of max_range, so that a missing return stays exact."""
-_OBSERVATION = np.dtype([(name, _COMPACT.get(name, k.dtype), k.sized(SECTORS)) for name, k in KEYS.items()])
+_KEYS = keys_of(motion=False)
+_OBSERVATION = np.dtype([(name, _COMPACT.get(name, k.dtype), k.sized(SECTORS)) for name, k in _KEYS.items()])
 
 
 class Targets(NamedTuple):
@@ -66,8 +67,10 @@ class Samples(NamedTuple):
         targets = Targets(best, distinct_primitives(bodies), np.minimum(labels.discrepancy, _LARGEST), regret)
         samples.targets[:] = np.stack(targets, axis=1)
         shares = np.minimum(observations["ranges"] / bodies["max_range"][:, None], 1)
-        for key, values in {**observations, "ranges": np.rint(shares * _RANGE_STEPS)}.items():
-            samples.observations[key] = values
+        for key in _KEYS:
+            samples.observations[key] = (
+                np.rint(shares * _RANGE_STEPS) if key == "ranges" else observations[key]
+            )
         return samples
 
     @classmethod
@@ -92,7 +95,7 @@ def split_inputs(inputs: Any) -> list[Any]:
 
 def unpacked(stored: np.ndarray) -> Observation:
     """`Samples.observations` in the environment's form."""
-    observations = {key: stored[key] for key in KEYS}
+    observations = {key: stored[key] for key in _KEYS}
     reach = stored["descriptor"][:, FIELDS.index("max_range"), None]
     return observations | {"ranges": stored["ranges"] / np.float32(_RANGE_STEPS) * reach}
 

@@ -67,8 +67,8 @@ def _is_walled_in(state: NavigatorState, obstacle_map: ObstacleMap, now: float) 
 
 
 @inline
-def _is_dithering(state: NavigatorState, command: Twist, now: float) -> bool:
-    """Whether the commands have long cancelled out. The body then rests for a moment, and tries again."""
+def _note_headway(state: NavigatorState, command: Twist, now: float) -> None:
+    """Once the commands have long cancelled out, the body rests for a moment, and then tries again."""
     body, intent = state.body, coast(pose_in(state.intent), command, state.elapsed)
     since = state.intent.time
     if (
@@ -80,7 +80,6 @@ def _is_dithering(state: NavigatorState, command: Twist, now: float) -> bool:
     elif now - since > max(4.0, 2 / body.max_vx, 4 / body.max_yaw_rate):
         since = state.paused_until = now + _PAUSE
     set_stamped(state.intent, since, intent)
-    return now < state.paused_until
 
 
 @inline
@@ -119,9 +118,14 @@ def decide(
         output[0] + output[1] + output[2] if form == TWIST else output[primitive * form]
     )
     command, share = _short_of_goal(state, scale(body, wanted)) if is_number else stop, 1.0
+    is_held = _is_walled_in(state, explorer.obstacle_map[0], now) or now < state.paused_until
+    if is_held:
+        command, primitive = stop, STOP
     if state.shielded:
         twist = Twist(last[0], last[1], last[2])
-        turn = Twist(0.0, 0.0, _look_round(state, now))
+        turn = Twist(
+            0.0, 0.0, 0.0 if is_held or state.shield.outlook.movers.count else _look_round(state, now)
+        )
         if turn.yaw_rate and safe_share(state.shield, body, twist, turn, 0.0):
             command, primitive = turn, nearest_primitive(body, 0.0, 0.0, turn.yaw_rate)
         else:
@@ -139,8 +143,8 @@ def decide(
     is_stop = command.vx == 0 and command.vy == 0 and command.yaw_rate == 0
     state.idle_since = min(state.idle_since, now) if is_stop else math.inf
     status = BRAKING if is_stop else DRIVING
-    is_stuck = _is_walled_in(state, explorer.obstacle_map[0], now) | _is_dithering(state, command, now)
-    if is_stuck or now - state.idle_since >= _IDLE_TIME or not is_number:
+    _note_headway(state, command, now)
+    if not is_number or (is_stop and (is_held or now - state.idle_since >= _IDLE_TIME)):
         command, primitive, status = stop, STOP, BLOCKED if is_number else BAD_OUTPUT
     state.previous = primitive
     note_command(state.shield, command)

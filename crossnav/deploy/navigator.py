@@ -17,7 +17,7 @@ from crossnav.envs.truth import is_privileged
 from crossnav.errors import CrossnavError, require_number
 from crossnav.kernels.jit import Precompiled
 from crossnav.perception.lidar.local_map import forget_lidar
-from crossnav.perception.observation import Observation, ObservationArrays
+from crossnav.perception.observation import MOTION_KEY, Observation, ObservationArrays
 from crossnav.perception.points import SECTORS
 from crossnav.perception.scans import Cloud, Scan, as_numbers
 from crossnav.policies.loading import action_mode_of, load_policy, policy_name
@@ -125,7 +125,7 @@ class Navigator:
             for footprint in (state["local"]["footprint"], state["shield"]["hazards"]["footprint"]):
                 footprint["count"] = count = len(corners)
                 footprint["x"][:count], footprint["y"][:count] = np.transpose(corners)
-        self._observed = ObservationArrays.zeros()
+        self._observed = ObservationArrays.zeros(motion=True)
         self._observed.bodies[0] = state["body"]
         self._is_student = isinstance(self.policy, Student)
         self._form = TWIST if self._mode == "twist" else SCORES if self._is_student else INDEX
@@ -156,6 +156,7 @@ class Navigator:
         state["begun"] = state["has_scan"] = state["scan_fresh"] = state["previous"] = 0
         forget_lidar(state["local"])
         self._observed.ranges[:] = self._observed.goals[:] = self._observed.twists[:] = 0
+        self._observed.velocities[:] = 0
         self._last, self._observed.previous[0] = _Latest(), 0
         self.follow(None)
         if hasattr(self.policy, "reset"):
@@ -229,7 +230,11 @@ class Navigator:
 
     def _ask_policy(self) -> np.ndarray:
         last, starts = self._last, np.array([self._last.is_start])
-        action, last.policy_state = self._policy.predict(self.observation, last.policy_state, starts, True)
+        observation = self.observation
+        # What wrappers make of one more key is known only to a policy that declares its observations.
+        if getattr(self._policy, "wrappers", ()) and not hasattr(self._policy.source, "observation_space"):
+            del observation[MOTION_KEY]
+        action, last.policy_state = self._policy.predict(observation, last.policy_state, starts, True)
         last.is_start = False
         self._output[:] = checked_actions(action, self._mode, 1)[0]
         return self._output

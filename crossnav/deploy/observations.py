@@ -10,7 +10,7 @@ from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.lidar.clouds import read_cloud
 from crossnav.perception.lidar.local_map import add_scan, begin_map, doubt_position, window_reach
 from crossnav.perception.lidar.returns import Mounting, ScanFields, read_scan
-from crossnav.perception.lidar.sector_ranges import begin_sectors, read_sectors
+from crossnav.perception.lidar.sector_ranges import add_movers, begin_sectors, read_sectors
 from crossnav.perception.observation import FARTHEST_GOAL, ObservationArrays
 from crossnav.perception.odometry import (
     begin_track,
@@ -25,6 +25,7 @@ from crossnav.robot.motion import Pose, Twist, from_local, pose_at, to_local
 from crossnav.robot.primitives import STOP
 from crossnav.routing.explorer import Explorer, explore
 from crossnav.routing.routes import LOOKAHEAD, begin_route, follow
+from crossnav.safety.evasion import watch_movers
 from crossnav.safety.shield import clear_shield, look, needed_sight, note_command, note_time
 
 _FIRST_PERIOD = 0.1
@@ -172,13 +173,16 @@ def _scan_status(state: NavigatorState, now: float) -> int:
 
 
 @inline
-def _sense(state: NavigatorState, pose: Pose, twist: Twist, now: float, ranges: np.ndarray) -> None:
+def _sense(state: NavigatorState, pose: Pose, twist: Twist, now: float, observed: ObservationArrays) -> None:
     body, shield, sectors = state.body, state.shield, state.sectors
+    ranges, velocities = observed.ranges[0], observed.velocities[0]
     read_sectors(state.local, body, pose, now < state.wary_until, sectors, shield.hazards.intruders, ranges)
+    add_movers(state.local, body, pose, now, sectors, ranges, velocities)
     if state.shielded:
         shield.sight = min(window_reach(state.local), body.max_range)
         # The local map has all the memory that the shield needs.
         look(shield, body, sectors.certain, twist, pose_at(0, 0, 0), (0.0, 0.0), False)
+        watch_movers(shield.outlook, body, ranges, velocities, shield.delay + shield.period)
 
 
 @inline
@@ -241,7 +245,7 @@ def perceive(
         status = _scan_status(state, now)
         if status == DRIVING:
             pose = pose_in(state.track.now)
-            _sense(state, pose, twist, now, observed.ranges[0])
+            _sense(state, pose, twist, now, observed)
             if _is_within(goal, math.inf) and (is_placed or not has_odometry):
                 _guide(observed, state, explorer, pose, goal, now)
                 status = ARRIVED if state.goal_distance <= state.goal_tolerance else DRIVING

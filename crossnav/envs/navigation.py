@@ -23,6 +23,7 @@ class NavigationEnv(gym.Env):
     | `goal` | (2,) | The local goal's distance and bearing |
     | `twist` | (3,) | vx, vy and yaw rate, by odometry |
     | `previous` | Discrete(44) | The primitive last executed |
+    | `velocities` | (beams, 2) | With `motion`: each sector's velocity over the ground, from the scans |
     | `descriptor` | (22,) | The body, in the order of `crossnav.robot.body.FIELDS` |
 
     ## Action
@@ -50,6 +51,7 @@ class NavigationEnv(gym.Env):
     - `odometry_drift`: the greatest error of scale in odometry, and its greatest veer in rad/m.
     - `delay`: seconds before a command takes effect.
     - `people`: how many walk across the route. Default: as the scene says.
+    - `motion`: whether the observation has `velocities`. Default: in the scenes with walkers.
 
     `reset` takes the options `start`, (x, y, yaw), and `goal`, (x, y), in the map's frame.
     """

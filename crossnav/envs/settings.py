@@ -47,6 +47,7 @@ class Settings:
     odometry_drift: float = 0.0
     delay: float = 0.0
     people: int | None = None
+    motion: bool | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beams", require_integer("beams", self.beams, 16, MAX_BEAMS))
@@ -56,6 +57,8 @@ class Settings:
         require_choice("backend", self.backend, BACKENDS)
         for name, limit in FAULT_LIMITS.items():
             require_number(name, getattr(self, name), 0, limit)
+        if self.motion not in (None, False, True):
+            raise CrossnavError(f"motion is {self.motion!r}; give True, False or None.")
         if self.people is not None:
             object.__setattr__(self, "people", require_integer("people", self.people, 0, MAX_PEOPLE))
         if self.delay * self.control_hz > MAX_DELAY_STEPS:

@@ -73,7 +73,8 @@ class Simulator:
         self.bodies = _load_bodies(settings.descriptor)
         # The obstacles of one map are held once, however many environments drive in it.
         self._one_slot = self.scene.size == 1 and self.scene.world(0).floorplan is not None
-        self.batch = new_batch(settings, count, slots=1 if self._one_slot else count)
+        self.motion = self.scene.moves if settings.motion is None else bool(settings.motion)
+        self.batch = new_batch(settings, count, 1 if self._one_slot else count, self.motion)
         self.episodes: dict[int, Episode] = {}
         self.waypoints: dict[int, np.ndarray] = {}
         self._sources = [EpisodeSource(self.scene, self.bodies) for _ in range(count)]
@@ -84,7 +85,7 @@ class Simulator:
     @cached_property
     def observation_space(self) -> Any:
         reach = self.bodies.max_range if isinstance(self.bodies, Descriptor) else 0.0
-        return observation_space(self.settings.beams, reach)
+        return observation_space(self.settings.beams, reach, self.motion)
 
     @cached_property
     def action_space(self) -> Any:

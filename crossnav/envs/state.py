@@ -10,6 +10,7 @@ from crossnav.perception.memory import LidarView
 from crossnav.perception.observation import ObservationArrays
 from crossnav.perception.outline import Vertex
 from crossnav.perception.sectors import directions
+from crossnav.perception.tracking.tracker import Tracker
 from crossnav.routing.routes import Progress
 from crossnav.worlds.crowds.walkers import Walker, Waypoint
 from crossnav.worlds.obstacles import EMPTY_GROUP
@@ -78,7 +79,7 @@ class Batch(NamedTuple):
 
     Attributes:
         actions: The normalized twists of a step in twist mode; `observed.previous` holds a step's primitives.
-        seen: The lidar's ranges, BLIND where it does not look.
+        seen: The lidar's ranges, BLIND where it does not look or, with motion, where it shows a mover.
         clean_ranges: The ranges after the scan memory, before noise and dropout.
     """
 
@@ -93,13 +94,14 @@ class Batch(NamedTuple):
     fan: np.ndarray
     nearness: np.ndarray
     outlines: np.ndarray
+    trackers: np.ndarray
     actions: np.ndarray
     seen: np.ndarray
     clean_ranges: np.ndarray
     observed: ObservationArrays
 
 
-def new_batch(settings: Settings, count: int, slots: int) -> Batch:
+def new_batch(settings: Settings, count: int, slots: int, motion: bool) -> Batch:
     rules = Rules.array(count)
     for name in FAULT_LIMITS:
         rules[name] = getattr(settings, name)
@@ -122,8 +124,9 @@ def new_batch(settings: Settings, count: int, slots: int) -> Batch:
         fan=fan,
         nearness=rows(fan.shape[1]),
         outlines=Vertex.array((count, 2, settings.beams)),
+        trackers=Tracker.array(count if motion else 0),
         actions=rows(3),
         seen=rows(settings.beams),
         clean_ranges=rows(settings.beams),
-        observed=ObservationArrays.zeros(count, settings.beams),
+        observed=ObservationArrays.zeros(count, settings.beams, motion),
     )

@@ -2,11 +2,13 @@
 
 import math
 
-from crossnav.envs.faults import as_odometry_reads, corrupt, draw_episode_faults, hide_unseen
+from crossnav.envs.faults import as_odometry_reads, draw_episode_faults
 from crossnav.envs.movement import issue_commands, measure_clearance, move, pose_of, report_people
+from crossnav.envs.sensing import observe_ranges
 from crossnav.envs.state import Batch, EnvState, Report, Rules
 from crossnav.kernels.jit import inline, kernel
-from crossnav.perception.memory import reset_memory, set_planar_view, update_memory
+from crossnav.perception.memory import reset_memory, set_planar_view
+from crossnav.perception.tracking.tracker import begin_tracker
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Twist, to_local
 from crossnav.robot.primitives import STOP
@@ -51,18 +53,7 @@ def observe(batch: Batch, first: int, end: int) -> None:
         state, body, report = batch.states[index], batch.observed.bodies[index], batch.reports[index]
         if state.paused:
             continue
-        seen, clean, ranges = batch.seen[index], batch.clean_ranges[index], batch.observed.ranges[index]
-        if state.sees_all:
-            for sector in range(len(seen)):
-                clean[sector] = seen[sector]
-        else:
-            hide_unseen(rules, state, body, batch.directions, seen)
-            odometry, outline = pose_of(state.odometry), batch.outlines[index]
-            update_memory(body, state.sight, odometry, batch.directions, seen, outline, clean)
-        for sector in range(len(seen)):
-            ranges[sector] = clean[sector]
-        corrupt(rules, state, body, ranges)
-
+        observe_ranges(batch, index)
         x, y = state.progress.goal_x, state.progress.goal_y
         x, y = (x, y) if rules.map_guidance else (state.goal_x, state.goal_y)
         x, y = to_local(pose_of(state.pose), x, y)
@@ -174,6 +165,8 @@ def begin_episode(
         batch.groups[state.slot], state, envelope_of(body), pose_of(state.pose)
     )
     state.sees_all = body.fov > 2 * math.pi - 1e-3 and rules.blocked_sector == 0
+    if len(batch.trackers):
+        begin_tracker(batch.trackers[index], batch.seen.shape[1])
     if not state.sees_all:
         set_planar_view(body, state.sight)
         reset_memory(body, pose_of(state.odometry), batch.directions, batch.outlines[index])

@@ -20,7 +20,7 @@ Observation = dict[str, Any]
 """One observation, or a batch with a leading axis on every entry."""
 
 FARTHEST_GOAL = 1e4
-_FASTEST = 10.0
+FASTEST = 10.0
 
 
 class Key(NamedTuple):
@@ -36,17 +36,25 @@ class Key(NamedTuple):
         return tuple(beams if size < 0 else size for size in self.shape)
 
 
+def _mirror_velocities(velocities: np.ndarray) -> np.ndarray:
+    return mirror_ranges(velocities.swapaxes(-1, -2)).swapaxes(-1, -2) * np.array([1, -1], np.float32)
+
+
 _LOWEST, _HIGHEST = np.transpose([BOUNDS[name] for name in FIELDS])
 KEYS = {
     "ranges": Key((-1,), 0, 30.0, mirror_ranges),
     "goal": Key((2,), (0, -math.pi), (FARTHEST_GOAL, math.pi), np.array([1, -1], np.float32).__mul__),
-    "twist": Key((3,), -_FASTEST, _FASTEST, np.array([1, -1, -1], np.float32).__mul__),
+    "twist": Key((3,), -FASTEST, FASTEST, np.array([1, -1, -1], np.float32).__mul__),
     "previous": Key((), 0, COUNT, MIRRORED.take, np.int64),
+    "velocities": Key((-1, 2), -FASTEST, FASTEST, _mirror_velocities),
     "descriptor": Key((len(FIELDS),), np.minimum(_LOWEST, 0), _HIGHEST, np.copy),
 }
+MOTION_KEY = "velocities"
+"""The one key that may be absent. Everything then stands still, and its array has no beams."""
 _FOREIGN = (
     "observation is not one of the environment's; give ranges, a finite goal (2) and twist (3), "
-    f"previous (under {COUNT}) and a body's finite descriptor ({len(FIELDS)})."
+    f"previous (under {COUNT}) and a body's finite descriptor ({len(FIELDS)}); velocities, if "
+    "there are any, are (beams, 2)."
 )
 
 
@@ -57,24 +65,30 @@ class ObservationArrays(NamedTuple):
     goals: np.ndarray
     twists: np.ndarray
     previous: np.ndarray
+    velocities: np.ndarray
     bodies: np.ndarray
 
     @classmethod
-    def zeros(cls, count: int = 1, beams: int = SECTORS) -> "ObservationArrays":
-        return cls._of([np.zeros((count, *key.sized(beams)), key.dtype) for key in KEYS.values()])
+    def zeros(cls, count: int = 1, beams: int = SECTORS, motion: bool = False) -> "ObservationArrays":
+        shapes = [key.sized(beams if motion or name != MOTION_KEY else 0) for name, key in KEYS.items()]
+        return cls._of(
+            [np.zeros((count, *s), key.dtype) for s, key in zip(shapes, KEYS.values(), strict=True)]
+        )
 
     @classmethod
     def of(cls, observation: Observation) -> "ObservationArrays":
         """One observation or a batch, checked so that kernels can trust it. A NaN range is no return."""
         try:
             count = np.size(observation["previous"])
-            arrays: list[Any] = [
-                np.ascontiguousarray(observation[name], key.dtype) for name, key in KEYS.items()
+            arrays = [
+                np.ascontiguousarray(observation[name], key.dtype).reshape(count, *key.shape)
+                if name != MOTION_KEY or name in observation
+                else np.empty((count, 0, 2), key.dtype)
+                for name, key in KEYS.items()
             ]
-            shaped = [a.reshape(count, *key.shape) for a, key in zip(arrays, KEYS.values(), strict=True)]
         except (KeyError, TypeError, ValueError, IndexError, OverflowError) as error:
             raise CrossnavError(_FOREIGN) from error
-        return cls._of(shaped).checked()
+        return cls._of(arrays).checked()
 
     @classmethod
     def _of(cls, arrays: list[np.ndarray]) -> "ObservationArrays":
@@ -88,7 +102,10 @@ class ObservationArrays(NamedTuple):
     def views(self) -> Observation:
         """The live arrays, by key."""
         descriptors = self.bodies.view(np.float32).reshape(-1, len(FIELDS))
-        return dict(zip(KEYS, (*self[:-1], descriptors), strict=True))
+        views = dict(zip(KEYS, (*self[:-1], descriptors), strict=True))
+        if not self.velocities.shape[1]:
+            del views[MOTION_KEY]
+        return views
 
     def copy(self, rows: Any = slice(None)) -> Observation:
         """The observations of a slice, of indices or of one index."""
@@ -133,16 +150,20 @@ def _is_sound(rows: ObservationArrays) -> bool:
     for field in rows.bodies.view(np.float32):
         if not math.isfinite(field):
             return False
-    return rows.ranges.shape[1] > 0
+    return rows.ranges.shape[1] > 0 and rows.velocities.shape[1] in (0, rows.ranges.shape[1])
 
 
 _check = Precompiled(_is_sound)
 
 
-def observation_space(beams: int = SECTORS, max_range: float = 0.0) -> spaces.Dict:
+def keys_of(motion: bool) -> dict[str, Key]:
+    return {name: key for name, key in KEYS.items() if motion or name != MOTION_KEY}
+
+
+def observation_space(beams: int = SECTORS, max_range: float = 0.0, motion: bool = False) -> spaces.Dict:
     """The same for every body whose lidar reaches no farther than the trained range."""
     entries: dict[str, spaces.Space] = {}
-    for name, key in KEYS.items():
+    for name, key in keys_of(motion).items():
         bounds = key.low, max(key.high, max_range) if name == "ranges" else key.high
         low, high = (np.full(key.sized(beams), bound, np.float32) for bound in bounds)
         entries[name] = spaces.Box(low, high) if key.shape else spaces.Discrete(key.high)
@@ -151,7 +172,7 @@ def observation_space(beams: int = SECTORS, max_range: float = 0.0) -> spaces.Di
 
 def mirrored(observations: Observation) -> Observation:
     """The same states with left and right swapped. The envelope is symmetric already."""
-    return {name: key.mirror(observations[name]) for name, key in KEYS.items()}
+    return {name: key.mirror(observations[name]) for name, key in keys_of(MOTION_KEY in observations).items()}
 
 
 def like(observation: Observation, actions: np.ndarray) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from crossnav.envs import spaces
 from crossnav.envs.truth import is_privileged
 from crossnav.errors import CrossnavError
-from crossnav.perception.observation import Observation, ObservationArrays, observation_space
+from crossnav.perception.observation import MOTION_KEY, Observation, ObservationArrays, observation_space
 from crossnav.perception.points import SECTORS
 from crossnav.robot.descriptor import Descriptor
 from crossnav.robot.primitives import COUNT, STOP
@@ -58,6 +58,7 @@ class Adapted:
         self._function = getattr(source, "predict", source)
         self._keywords = _accepted(self._function, "state", "episode_start", "deterministic")
         _check_space(name, getattr(source, "action_space", None))
+        self._takes_motion: bool | None = None
 
     @cached_property
     def action_space(self) -> gym.Space:
@@ -90,6 +91,7 @@ class Adapted:
         deterministic: bool = True,
     ) -> tuple[Any, Any]:
         mode = "primitive" if isinstance(self.action_space, gym.spaces.Discrete) else "twist"
+        observation = self._with_its_keys(observation)
         is_batch = np.ndim(observation["goal"]) > 1
         count = len(observation["goal"]) if is_batch else 1
         starts = np.zeros(count, bool) if episode_start is None else np.reshape(episode_start, count)
@@ -105,6 +107,26 @@ class Adapted:
             action, states[row] = self._decide(take_rows(observation, row), own, starts[row], deterministic)
             actions.append(_checked(action, mode, 1))
         return np.concatenate(actions), states
+
+    def _with_its_keys(self, observation: Observation) -> Observation:
+        """A policy that declares its observations gets velocities, or zeros, only if it was made for them."""
+        if (declared := getattr(self.source, "observation_space", None)) is None:
+            return observation
+        others, shape = (
+            {k: v for k, v in observation.items() if k != MOTION_KEY},
+            np.shape(observation["ranges"]),
+        )
+        if self._takes_motion is None:
+            space = _chain(self.wrappers, shape[-1], True, self.source).observation_space
+            is_keyed = isinstance(declared, gym.spaces.Dict) and isinstance(space, gym.spaces.Dict)
+            self._takes_motion = MOTION_KEY in declared.spaces if is_keyed else declared.shape == space.shape
+        if not self._takes_motion:
+            return others
+        return (
+            observation
+            if MOTION_KEY in observation
+            else others | {MOTION_KEY: np.zeros((*shape, 2), np.float32)}
+        )
 
     @cached_property
     def _generators(self) -> list[Any]:
@@ -128,7 +150,8 @@ class Adapted:
         state = None if start else state
         if not self.wrappers:
             return self._call_on_one(observation, state, start, deterministic)
-        chain, action, state = state or (_chain(self.wrappers, observation, self.source), None, None)
+        beams, motion = len(observation["ranges"]), MOTION_KEY in observation
+        chain, action, state = state or (_chain(self.wrappers, beams, motion, self.source), None, None)
         chain.unwrapped.observation = observation
         seen = chain.reset()[0] if action is None else chain.step(action)[0]
         action, state = self._call_on_one(seen, state, start, deterministic)
@@ -172,9 +195,9 @@ class _Feed(gym.Env):
         return self.observation, 0.0, False, False, {}
 
 
-def _chain(wrappers: Sequence[Wrapper], observation: Observation, source: Any) -> Any:
+def _chain(wrappers: Sequence[Wrapper], beams: int, motion: bool, source: Any) -> Any:
     env: gym.Env = _Feed()
-    env.observation_space = observation_space(len(observation["ranges"]))
+    env.observation_space = observation_space(beams, motion=motion)
     env.action_space = getattr(source, "action_space", None) or spaces.action_space()
     for wrap in wrappers:
         env = wrap(env)

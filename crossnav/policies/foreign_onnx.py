@@ -35,7 +35,7 @@ class OnnxFunction:
         self._path, self._session = path, session or _open(path)
         self._inputs = self._session.get_inputs()
         self._output = self._session.get_outputs()[0].name
-        keys = list(observation_space())
+        keys = list(observation_space(motion=True))
         if not self._inputs or any(one.name not in keys or one.type not in _TYPES for one in self._inputs):
             names = ", ".join(one.name for one in self._inputs)
             raise CrossnavError(
@@ -46,7 +46,8 @@ class OnnxFunction:
     def __call__(self, observation: Observation) -> Any:
         feed = {}
         for one in self._inputs:
-            value = np.asarray(observation[one.name], _TYPES[one.type])
+            still = np.zeros((*np.shape(observation["ranges"]), 2))
+            value = np.asarray(observation.get(one.name, still), _TYPES[one.type])
             feed[one.name] = value.reshape((1,) * (len(one.shape) - value.ndim) + value.shape)
         output = np.squeeze(self._session.run([self._output], feed)[0])
         if output.shape != (COUNT,):

@@ -17,6 +17,8 @@ from crossnav.policies.loading import action_mode_of
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Twist, pose_at
 from crossnav.robot.primitives import PRIMITIVES, STOP, normalized_primitive, scale
+from crossnav.safety.boundary import forget_movers
+from crossnav.safety.evasion import watch_movers
 from crossnav.safety.shield import (
     DEFAULT_DELAY,
     MAX_DELAY,
@@ -69,6 +71,10 @@ def _screen_rows(
         memory.begun, shield.sight = True, body.max_range
         shield.period, shield.delay = timing
         _look(memory, body, rows.ranges[row], twist)
+        watch_movers(
+            shield.outlook, body, rows.ranges[row], rows.velocities[row], shield.delay + shield.period
+        )
+        forget_movers(shield.boundary, rows.velocities[row])
         command = scale(body, Twist(normalized[row, 0], normalized[row, 1], normalized[row, 2]))
         is_known = math.isfinite(twist.vx + twist.vy + twist.yaw_rate)
         verdicts[row] = _ALLOWED

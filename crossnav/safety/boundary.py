@@ -158,3 +158,16 @@ def trace_boundary(
     _add_shadows(boundary, reach, True)
     boundary.surfaces = boundary.count
     _add_shadows(boundary, reach, False)
+
+
+@kernel
+def forget_movers(boundary: Boundary, velocities: np.ndarray) -> None:
+    """Let the scan's segments in moving sectors vanish with the next scan."""
+    count = len(velocities)
+    for index in range(boundary.remembered, boundary.surfaces if count else 0):
+        position = sector_position(
+            boundary.x0[index] + boundary.x1[index], boundary.y0[index] + boundary.y1[index], count
+        )
+        for sector in (math.floor(position - 0.25) % count, math.floor(position + 0.25) % count):
+            if velocities[sector, 0] != 0 or velocities[sector, 1] != 0:
+                boundary.misses[index] = MEMORY_SCANS

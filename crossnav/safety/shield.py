@@ -1,4 +1,4 @@
-"""The shield: a command goes out only if the body can still brake to rest after it."""
+"""The shield: a command goes out only if the body can still brake to rest after it, clear of what moves."""
 
 import math
 
@@ -11,9 +11,18 @@ from crossnav.perception.points import DRIFT
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Pose, Twist
-from crossnav.robot.primitives import COUNT, STOP, is_distinct, normalized_primitive, scale, twist_distance
+from crossnav.robot.primitives import (
+    COUNT,
+    STOP,
+    is_distinct,
+    nearest_primitive,
+    normalized_primitive,
+    scale,
+    twist_distance,
+)
 from crossnav.safety.boundary import Boundary, trace_boundary
 from crossnav.safety.braking import Hazards, Sweep, begin_sweep, fastest, hold, select_hazards, stopping_reach
+from crossnav.safety.evasion import Outlook, is_clear_of_movers, weigh_primitives
 
 DEFAULT_DELAY = 0.1
 MAX_DELAY = 1.0
@@ -23,6 +32,8 @@ _DELAY_STEPS = 4
 _LEAST_STRICTNESS = 0.3
 """The share of the gaps that a body keeps if it starts inside them, so that it can leave."""
 _SLOWER = (1.0, 0.7, 0.45, 0.25)
+_TRUST = 0.5
+"""The policy may know a way out that no held primitive is, so the harm of its choice counts for this share."""
 _LOOK_BEYOND = 0.4
 """Surfaces are traced this many seconds of travel beyond the stopping distance, to be remembered."""
 
@@ -37,7 +48,7 @@ class Shield(Record):
     Nothing is known beyond `sight`. `sent` is a ring of the last commands, and how long each was held.
     """
 
-    boundary, hazards = Boundary(), Hazards()
+    boundary, hazards, outlook = Boundary(), Hazards(), Outlook()
     sent, newest = _Sent.array(_HISTORY), 0
     order = floats(COUNT)
     delay = period = sight = 0.0
@@ -168,12 +179,18 @@ def _is_safe(shield: Shield, body: Body, twist: Twist, delayed: Sweep, command: 
 @kernel
 def safe_share(shield: Shield, body: Body, twist: Twist, wanted: Twist, least: float) -> float:
     """The share of its speed, down to `least`, at which the wanted arc is safe; 0 if there is none."""
+    sent, timing = _sent(shield, 0)[0], (shield.delay, shield.period)
     if wanted.vx == 0 and wanted.vy == 0 and wanted.yaw_rate == 0:
-        return 1.0
+        return 1.0 if is_clear_of_movers(shield.outlook, body, twist, sent, timing, wanted) else 0.0
     delayed = _prepare(shield, body, twist, wanted)
     for share in _SLOWER:
         slowed = Twist(wanted.vx * share, wanted.vy * share, wanted.yaw_rate * share)
-        if share >= least and delayed.spare >= 0 and _is_safe(shield, body, twist, delayed, slowed):
+        if (
+            share >= least
+            and delayed.spare >= 0
+            and _is_safe(shield, body, twist, delayed, slowed)
+            and is_clear_of_movers(shield.outlook, body, twist, sent, timing, slowed)
+        ):
             return share
     return 0.0
 
@@ -182,22 +199,27 @@ def safe_share(shield: Shield, body: Body, twist: Twist, wanted: Twist, least: f
 def best_safe_primitive(shield: Shield, body: Body, twist: Twist, wanted: Twist, scores: np.ndarray) -> int:
     """The primitive to send instead of `wanted`: the best safe one, or STOP.
 
+    Where none keeps clear of what moves, it is the one that does the least harm.
+
     Args:
         scores: The policy's liking for each primitive. If empty, the nearer to `wanted` the better.
     """
     delayed, order = _prepare(shield, body, twist, _limits(body)), shield.order
+    weigh_primitives(shield.outlook, body, twist, _sent(shield, 0)[0], (shield.delay, shield.period))
+    harms = shield.outlook.harms
+    harms[nearest_primitive(body, wanted.vx, wanted.vy, wanted.yaw_rate)] *= _TRUST
     for index in range(COUNT):
         normalized = normalized_primitive(index)
         order[index] = (
             scores[index] if len(scores) else -twist_distance(body, scale(body, normalized), wanted)
         )
         if not is_distinct(body, normalized):
-            order[index] = -math.inf
+            harms[index] = math.inf
     while delayed.spare >= 0:
         best = STOP
         for index in range(COUNT):
-            best = index if order[index] > order[best] else best
+            best = index if (harms[index], order[best]) < (harms[best], order[index]) else best
         if best == STOP or _is_safe(shield, body, twist, delayed, scale(body, normalized_primitive(best))):
             return best
-        order[best] = -math.inf
+        harms[best] = math.inf
     return STOP

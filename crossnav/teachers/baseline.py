@@ -9,8 +9,9 @@ from crossnav.kernels.geometry import FAR, bearing, clip, decay
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import Lanes, maximum, minimum, splat, sqrt, where
 from crossnav.kernels.records import Record
+from crossnav.perception.movers import Movers, clearance_from_movers, find_movers, keep_movers_within
+from crossnav.perception.observation import ObservationArrays
 from crossnav.perception.points import (
-    Points,
     PreparedScan,
     prepare_scan,
 )
@@ -27,7 +28,6 @@ from crossnav.robot.motion import (
 )
 from crossnav.teachers.collision import REACTION_TIME, CollisionCheck, checked_step, clearance_and_keep
 
-PREPARED_SCAN = PreparedScan.dtype
 _LONGEST_TICK = 0.35
 _UNCAPPED = 100.0
 
@@ -37,6 +37,16 @@ class BaselineWeights(Record):
 
     horizon = reach = sweep = margin = allowance = carrot = heading = facing = fade = sigma = 0.0
     clearance = blocked = progress = smooth = reverse = sidestep = idle = 0.0
+    meeting = nearness = personal_space = growth = fading = crowd_horizon = 0.0
+
+
+class Obstacles(Record):
+    """What stands, and what moves."""
+
+    scan, movers = PreparedScan(), Movers()
+
+
+OBSTACLES = Obstacles.dtype
 
 
 class Surroundings(NamedTuple):
@@ -57,18 +67,23 @@ class Sequences(NamedTuple):
     best: Lanes
     slack: Lanes
     total: Lanes
+    time: float
 
 
 @kernel
 def read_surroundings(
-    w: BaselineWeights, body: Body, ranges: np.ndarray, goal: np.ndarray, steps: int, scan: PreparedScan
+    w: BaselineWeights, rows: ObservationArrays, row: int, steps: int, obstacles: Obstacles
 ) -> Surroundings:
-    """Fill `scan`, and size a horizon of `steps` for this body."""
+    """Fill `obstacles` from one observation, and size a horizon of `steps` for its body."""
+    body, goal, scan, movers = rows.bodies[row], rows.goals[row], obstacles.scan, obstacles.movers
     envelope = envelope_of(body)
+    find_movers(rows.ranges[row], rows.velocities[row], body.max_range, movers)
+    keep_movers_within(movers, envelope.turning_radius + 1, body.max_vx, _LONGEST_TICK * steps)
     horizon = min(w.horizon + w.reach / body.max_vx + w.sweep / body.max_yaw_rate, _LONGEST_TICK * steps)
+    horizon = min(horizon, w.crowd_horizon) if movers.count else horizon
     travel = math.hypot(max(body.max_vx, body.max_reverse), body.max_vy) * max(horizon, 1.5)
     reach = travel + envelope.turning_radius + body.margin + 3 * w.sigma
-    prepare_scan(ranges, body.max_range, reach, scan.ranges, scan.points)
+    prepare_scan(movers.standing, body.max_range, reach, scan.ranges, scan.points)
     keep = clearance_and_keep(envelope, scan.points, body.margin * w.margin)[1]
     check, distance = (
         CollisionCheck(envelope, keep, w.allowance, keep / 2),
@@ -90,22 +105,34 @@ def _goal_cost(w: BaselineWeights, body: Body, around: Surroundings, pose: Pose)
 @inline
 def begin_sequences(w: BaselineWeights, body: Body, around: Surroundings, twist: np.ndarray) -> Sequences:
     pose, now = origin_lanes(), twist_lanes(twist[0], twist[1], twist[2])
-    return Sequences(pose, now, _goal_cost(w, body, around, pose), splat(FAR), splat(0))
+    return Sequences(pose, now, _goal_cost(w, body, around, pose), splat(FAR), splat(0), 0.0)
 
 
 @inline
 def add_step(
-    w: BaselineWeights, body: Body, around: Surroundings, points: Points, so_far: Sequences, command: Twist
+    w: BaselineWeights,
+    body: Body,
+    around: Surroundings,
+    obstacles: Obstacles,
+    so_far: Sequences,
+    command: Twist,
 ) -> Sequences:
     """A sequence that has touched the scan gains no more, and pays for each step left."""
-    pose, twist, best, least, total = so_far
+    pose, twist, best, least, total, time = so_far
     pose, twist, clearance, slack = checked_step(
-        around.check, points, pose, twist, command, around.tick, _UNCAPPED
+        around.check, obstacles.scan.points, pose, twist, command, around.tick, _UNCAPPED
     )
     least, closeness = minimum(least, slack), decay(maximum(clearance, 0) * (1 / w.sigma))
     best = where(least < 0, best, minimum(best, _goal_cost(w, body, around, pose)))
     total += w.progress * best + where(least < 0, w.blocked + w.clearance, w.clearance * closeness)
-    return Sequences(pose, twist, best, least, total)
+    time += around.tick.duration
+    if obstacles.movers.count:
+        gap = (
+            clearance_from_movers(around.check.envelope, pose, obstacles.movers, time, 3.0) - w.growth * time
+        )
+        risk = where(gap < 0, w.meeting, 0) + w.nearness * decay(maximum(gap, 0) * (1 / w.personal_space))
+        total += risk * math.exp(-time / w.fading)
+    return Sequences(pose, twist, best, least, total, time)
 
 
 @inline

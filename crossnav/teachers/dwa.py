@@ -9,13 +9,13 @@ from crossnav.kernels.geometry import FAR, clip
 from crossnav.kernels.jit import allocating_kernel, inline, kernel
 from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, lane, load, lowest, splat, where
 from crossnav.perception.observation import Observation, ObservationArrays, like
-from crossnav.perception.points import Points
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Twist
 from crossnav.robot.primitives import scale
 from crossnav.teachers.baseline import (
-    PREPARED_SCAN,
+    OBSTACLES,
     BaselineWeights,
+    Obstacles,
     Surroundings,
     add_step,
     begin_sequences,
@@ -29,7 +29,7 @@ STEPS = 14
 
 
 class DwaWeights(BaselineWeights):
-    """Found by benchmarks/tune_baselines.py."""
+    """Found by benchmarks/tune.py."""
 
     horizon = 0.832
     reach = 3.56
@@ -50,6 +50,12 @@ class DwaWeights(BaselineWeights):
     reverse = 0.16
     sidestep = 0.0343
     idle = 0.0522
+    meeting = 30.0
+    nearness = 10.0
+    personal_space = 0.3
+    growth = 0.08
+    fading = 2.0
+    crowd_horizon = 3.5
 
 
 _SPEEDS = np.array([-1, -0.5, -0.2, 0, 0.2, 0.5, 1], np.float32)
@@ -61,12 +67,12 @@ _TURNS = np.append(_TURNS * (0.3 + 0.7 * abs(_TURNS)), 0).astype(np.float32)
 
 @inline
 def _arc_cost(
-    w: DwaWeights, body: Body, around: Surroundings, points: Points, twist: np.ndarray, command: Twist
+    w: DwaWeights, body: Body, around: Surroundings, obstacles: Obstacles, twist: np.ndarray, command: Twist
 ) -> Lanes:
     """The cost of holding sixteen twists, each as far as it stays clear."""
     arcs = begin_sequences(w, body, around, twist)
     for _ in range(STEPS):
-        arcs = add_step(w, body, around, points, arcs, command)
+        arcs = add_step(w, body, around, obstacles, arcs, command)
     return arcs.best + arcs.total * (1 / STEPS)
 
 
@@ -79,7 +85,12 @@ def _effort_cost(w: DwaWeights, present: Twist, normalized: Twist) -> Lanes:
 
 @kernel
 def _choose(
-    w: DwaWeights, body: Body, around: Surroundings, points: Points, twist: np.ndarray, action: np.ndarray
+    w: DwaWeights,
+    body: Body,
+    around: Surroundings,
+    obstacles: Obstacles,
+    twist: np.ndarray,
+    action: np.ndarray,
 ) -> None:
     """Write the cheapest twist of the window that can still stop in time; a stop if none can."""
     top = body.max_vx if twist[0] >= 0 else max(body.max_reverse, 1e-3)
@@ -98,10 +109,12 @@ def _choose(
             for first in range(0, len(_TURNS), LANES):
                 turn = _across(present.yaw_rate, window.yaw_rate, -1, load(_TURNS, first))
                 command = scale(body, Twist(vx, vy, turn))
-                cost = _arc_cost(w, body, around, points, twist, command)
+                cost = _arc_cost(w, body, around, obstacles, twist, command)
                 cost += _effort_cost(w, present, Twist(vx, vy, turn))
                 if lowest(cost) < least:
-                    slack = braking_slack(body, around.check, points, twist, command, around.reaction)
+                    slack = braking_slack(
+                        body, around.check, obstacles.scan.points, twist, command, around.reaction
+                    )
                     cost = where(slack < 0, FAR, cost)
                 if lowest(cost) < least:
                     least, index = lowest(cost), first_bit(bits(cost == lowest(cost)))
@@ -118,10 +131,10 @@ def _across(present: float, width: float, low: float, share: Lanes) -> Lanes:
 
 @allocating_kernel
 def _plan(weights: np.ndarray, rows: ObservationArrays) -> np.ndarray:
-    actions, scans, w = np.empty((len(rows.bodies), 3), np.float32), np.empty(1, PREPARED_SCAN), weights[0]
+    actions, obstacles, w = np.empty((len(rows.bodies), 3), np.float32), np.empty(1, OBSTACLES), weights[0]
     for row in range(len(actions)):
-        around = read_surroundings(w, rows.bodies[row], rows.ranges[row], rows.goals[row], STEPS, scans[0])
-        _choose(w, rows.bodies[row], around, scans[0].points, rows.twists[row], actions[row])
+        around = read_surroundings(w, rows, row, STEPS, obstacles[0])
+        _choose(w, rows.bodies[row], around, obstacles[0], rows.twists[row], actions[row])
     return actions
 
 

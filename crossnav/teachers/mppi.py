@@ -12,13 +12,13 @@ from crossnav.kernels.geometry import FAR, clip
 from crossnav.kernels.jit import allocating_kernel, inline, kernel
 from crossnav.kernels.lanes import LANES, highest, load, maximum, store, where
 from crossnav.perception.observation import Observation, ObservationArrays, like
-from crossnav.perception.points import Points
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Twist
 from crossnav.robot.primitives import PADDED, normalized_lanes, scale
 from crossnav.teachers.baseline import (
-    PREPARED_SCAN,
+    OBSTACLES,
     BaselineWeights,
+    Obstacles,
     Sequences,
     Surroundings,
     add_step,
@@ -34,7 +34,7 @@ STEPS = 20
 
 
 class MppiWeights(BaselineWeights):
-    """Found by benchmarks/tune_baselines.py."""
+    """Found by benchmarks/tune.py."""
 
     horizon = 9.79
     reach = 2.09
@@ -57,6 +57,12 @@ class MppiWeights(BaselineWeights):
     linear_noise = 0.966
     turn_noise = 0.299
     memory = 0.914
+    meeting = 30.0
+    nearness = 10.0
+    personal_space = 0.3
+    growth = 0.08
+    fading = 2.0
+    crowd_horizon = 3.5
 
 
 _SPARE_NOISE = 3 * SAMPLES
@@ -105,7 +111,7 @@ def _score(
     w: MppiWeights,
     body: Body,
     around: Surroundings,
-    points: Points,
+    obstacles: Obstacles,
     twist: np.ndarray,
     samples: np.ndarray,
     costs: np.ndarray,
@@ -113,15 +119,17 @@ def _score(
     """Each sample's cost; FAR for one that cannot stop in time after its first command."""
     for first in range(0, len(costs), LANES):
         sequences, before = begin_sequences(w, body, around, twist), _control(samples, 0, first)
-        slack = braking_slack(body, around.check, points, twist, scale(body, before), around.reaction)
+        slack = braking_slack(
+            body, around.check, obstacles.scan.points, twist, scale(body, before), around.reaction
+        )
         idling = w.idle * stillness(before)
         for step in range(STEPS if highest(slack) >= 0 else 0):
             vx, vy, _ = control = _control(samples, step, first)
-            sequences = add_step(w, body, around, points, sequences, scale(body, control))
+            sequences = add_step(w, body, around, obstacles, sequences, scale(body, control))
             change, before = change_between(before, control), control
-            pose, now, best, least, total = sequences
+            pose, now, best, least, total, time = sequences
             total += w.smooth * change + w.reverse * maximum(-vx, 0) + w.sidestep * abs(vy)
-            sequences = Sequences(pose, now, best, least, total)
+            sequences = Sequences(pose, now, best, least, total, time)
         cost = sequences.best + sequences.total * (1 / STEPS) + idling
         store(costs, first, where(slack < 0, FAR, cost))
 
@@ -155,21 +163,21 @@ def _shift(plan: np.ndarray, steps: float) -> None:
 
 @allocating_kernel
 def _plan(weights: np.ndarray, rows: ObservationArrays, noise: np.ndarray, states: np.ndarray) -> np.ndarray:
-    actions, scans, w = np.empty((len(states), 3), np.float32), np.empty(1, PREPARED_SCAN), weights[0]
+    actions, obstacles, w = np.empty((len(states), 3), np.float32), np.empty(1, OBSTACLES), weights[0]
     samples, costs = np.empty((STEPS, 3, SAMPLES), np.float32), np.empty(SAMPLES, np.float32)
     mean, mean_cost = np.empty((STEPS, 3, LANES), np.float32), np.empty(LANES, np.float32)
     for row in range(len(states)):
         body, twist, plan = rows.bodies[row], rows.twists[row], states[row, :-1].reshape(STEPS, 3)
-        around = read_surroundings(w, body, rows.ranges[row], rows.goals[row], STEPS, scans[0])
+        around = read_surroundings(w, rows, row, STEPS, obstacles[0])
         offset = int(states[row, -1]) % _SPARE_NOISE
         _sample(w, body, plan, noise, offset, samples)
-        _score(w, body, around, scans[0].points, twist, samples, costs)
+        _score(w, body, around, obstacles[0], twist, samples, costs)
         best = int(costs.argmin())
         _blend(w, samples, costs, best, plan)
         # The mean of ways round both sides of an obstacle can run into it.
         for step, axis in np.ndindex(STEPS, 3):
             mean[step, axis] = plan[step, axis]
-        _score(w, body, around, scans[0].points, twist, mean, mean_cost)
+        _score(w, body, around, obstacles[0], twist, mean, mean_cost)
         for step, axis in np.ndindex(STEPS, 3):
             if not costs[best] < FAR:
                 plan[step, axis] = 0

@@ -53,7 +53,10 @@ class Driver:
         first = pick % (len(self._aims) - self._count + 1)
         beams, increment = slice(first, first + self._count), self._sweep / self._count
         directions, reach = self._directions[beams], float(lidar.reach)
-        cast(drive.solids, drive.floor, track, stamp, increment, self._mount, directions, reach, hits)
+        solids = (
+            np.concatenate([drive.solids, drive.walkers.solids(stamp)]) if drive.walkers else drive.solids
+        )
+        cast(solids, drive.floor, track, stamp, increment, self._mount, directions, reach, hits)
         ranges = _readings(hits, self._own[beams], self._settings, _NORMAL[offset:], _UNIFORM[pick:])
         dark = self._settings[4]
         if lidar.darkens:

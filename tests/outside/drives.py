@@ -27,6 +27,7 @@ class Drive:
         epoch: What the clock reads at the start.
         darkening: For each solid, whether it darkens, if the lidar has that fault.
         no_way: Why the lidar leaves no way to the goal, if so.
+        tolerance: The drive ends this near the goal, as in BARN. Default: when the Navigator says so.
     """
 
     body: Any
@@ -44,6 +45,8 @@ class Drive:
     seed: int = 0
     labels: tuple = ()
     no_way: str = ""
+    walkers: Any = field(default=None, repr=False)
+    tolerance: float | None = None
 
     @property
     def descriptor(self):
@@ -64,7 +67,7 @@ class Step(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Its `end` is "arrived", "contact" or "timeout", and its `clearance` the least on the way."""
+    """Its `end` is "arrived", "contact", "timeout", or for a walker "drove into" or "was struck"."""
 
     end: str
     time: float
@@ -87,7 +90,7 @@ def run(drive, policy=None, robot=None, **options):
     base = Base(drive.body, drive.solids, drive.start, drive.delay, drive.seconds + _RUN_OUT)
     driver, watch = Driver(drive, np.random.default_rng(drive.seed)), getattr(policy, "watch", None)
     ticks, steps, goal = round(1 / drive.hz / TICK), [], drive.goal
-    end, time, deadline = "timeout", drive.seconds, drive.seconds
+    end, time, deadline, least = "timeout", drive.seconds, drive.seconds, math.inf
     while (now := len(steps) * ticks * TICK) < deadline:
         pose, twist = base.pose.tolist(), base.twist.tolist()
         goal = watch(now, pose) if watch else goal
@@ -97,13 +100,27 @@ def run(drive, policy=None, robot=None, **options):
         steps.append(Step(now, pose, twist, command))
         if command.status == "arrived" and end != "arrived" and math.dist(pose[:2], goal) < 0.301:
             end, time, deadline = "arrived", now, now + _RUN_OUT
-        if end == "arrived" and max(map(abs, twist)) < 0.005:
+        if drive.tolerance and math.dist(pose[:2], goal) < drive.tolerance:
+            end, time = "arrived", now
+        if end == "arrived" and (drive.walkers or max(map(abs, twist)) < 0.005):
             break
         if base.advance(command.twist, ticks):
             end, time = "contact", base.state["tick"] * TICK
             break
+        if drive.walkers:
+            tick = int(base.state["tick"])
+            meeting, clearance = drive.walkers.meet(base.track, base.state["shape"], tick - ticks, tick)
+            least = min(least, clearance)
+            if meeting:
+                end, time = meeting, tick * TICK
+                break
     return Outcome(
-        end, float(time), float(base.state["least"]), float(base.state["distance"]), steps, navigator
+        end,
+        float(time),
+        float(min(least, base.state["least"])),
+        float(base.state["distance"]),
+        steps,
+        navigator,
     )
 
 

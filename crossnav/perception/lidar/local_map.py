@@ -29,6 +29,8 @@ from crossnav.perception.lidar.surfaces import (
 from crossnav.perception.lidar.too_close import TooClose, add_too_close
 from crossnav.perception.memory import turning_circle
 from crossnav.perception.odometry import Track, correct_track, pose_then, relative
+from crossnav.perception.tracking.rings import erase_trails, track_ring
+from crossnav.perception.tracking.tracker import Tracker, begin_tracker
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.footprint import Footprint
@@ -47,7 +49,7 @@ class LocalMap(Record):
     surfaces, space, ring, footprint = Surfaces(), FreeSpace(), Ring(), Footprint()
     returns, cloud, noise, own_parts = Returns(), CloudWork(), Noise(), OwnParts()
     eye_x = eye_y = eye_yaw = 0.0
-    gaps, too_close, has_eye = Gaps(), TooClose(), False
+    gaps, too_close, tracker, has_eye = Gaps(), TooClose(), Tracker(), False
     sights = outline_x = outline_y = floats(BINS)
 
 
@@ -69,6 +71,7 @@ def window_reach(local: LocalMap) -> float:
 def begin_map(local: LocalMap, body: Body, reach: float) -> None:
     """Forget all, for a body at the origin that needs to know free space as far as `reach`."""
     space = local.space
+    begin_tracker(local.tracker, BINS)
     space.cells[:], space.cell = 0, max(min(reach, body.max_range) / USABLE_CELLS, FINEST_CELL)
     space.left = space.bottom = space.start_x = space.start_y = 0
     space.start_radius, local.surfaces.count, local.surfaces.fresh, local.surfaces.reach = (
@@ -94,6 +97,7 @@ def in_map(local: LocalMap, pose: Pose) -> Pose:
 def doubt_position(local: LocalMap, pose: Pose) -> None:
     """The body may have been moved unawares: surfaces stay, but free space only within its turning circle."""
     here = in_map(local, pose)
+    begin_tracker(local.tracker, BINS)
     keep_only_near(local.space, here.x, here.y, local.space.start_radius)
 
 
@@ -169,7 +173,8 @@ def add_scan(local: LocalMap, body: Body, track: Track, stamp: float) -> bool:
     # A sweep cannot end in the future: that driver stamps its last beam.
     duration = returns.time_step * (returns.count - 1)
     stamp -= max(stamp + returns.first_time + max(duration, 0) - track.now.time, 0) if duration else 0
-    pose = pose_then(track, stamp + returns.first_time + duration / 2)
+    time = stamp + returns.first_time + duration / 2
+    pose = pose_then(track, time)
     build_ring(local.ring, returns, track, stamp, pose)
     here, last = in_map(local, pose), pose_at(local.eye_x, local.eye_y, local.eye_yaw)
     _restart_if_carried(local.space, here)
@@ -182,6 +187,15 @@ def add_scan(local: LocalMap, body: Body, track: Track, stamp: float) -> bool:
         return False
     if not returns.marks_open_space:
         judge_gaps(local.gaps, ring, returns, surfaces, local.space, envelope, eye)
+    left, bottom = local.space.left, local.space.bottom
+    track_ring(
+        local.tracker,
+        ring,
+        Pose(eye.x + left, eye.y + bottom, eye.yaw, eye.cos, eye.sin),
+        time,
+        local.noise.deviation,
+    )
+    erase_trails(local.tracker, surfaces, left, bottom)
     add_returns(surfaces, ring, eye)
     if not returns.is_planar:
         _doubt_low_shadows(local, eye)

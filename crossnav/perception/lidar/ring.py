@@ -36,10 +36,11 @@ class Ring(Record):
         end: How far a beam passed; 0 where none did, so that nothing is erased there.
         sight: How far space is free.
         x, y: The obstacle, from the lidar. One that is `between_beams` is only inferred.
+        moves: Whether the tracker has seen that obstacle move.
     """
 
     kind = end = sight = slope = low = high = x = y = floats(BINS)
-    between_beams = np.zeros(BINS, np.uint8)
+    between_beams = moves = np.zeros(BINS, np.uint8)
     beam_x = beam_y = beam_end = beam_position = floats(MAX_BEAMS + LANES)
 
 

@@ -27,6 +27,7 @@ from crossnav.perception.lidar.surfaces import FLEETING, GONE
 from crossnav.perception.outline import BLIND, LEAST_CLEARANCE
 from crossnav.perception.points import COS, DRIFT, MEMORY_SCANS, SECTORS, SIN, Points
 from crossnav.perception.sectors import sector_at, sector_position
+from crossnav.perception.tracking.velocities import draw_seen_movers, draw_unseen_movers, is_passing, moves
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of, point_clearance
 from crossnav.robot.footprint import footprint_clearance
@@ -35,6 +36,7 @@ from crossnav.robot.motion import Pose, pose_at, to_local
 _EXACT = 0.01
 """An old point's radius beyond this shortens its range."""
 _BESIDE = 0.003
+_LONGEST_FORECAST = 0.6
 _UNDER_BODY = 0.02
 """With three deviations of noise: a point this deep in the footprint is gone, since the body stands there."""
 
@@ -156,3 +158,28 @@ def read_sectors(
         if sectors.intruding[sector] < FAR:
             intruders.x[intruders.count], intruders.y[intruders.count] = sectors.x[sector], sectors.y[sector]
             intruders.count += 1
+
+
+@kernel
+def add_movers(
+    local: LocalMap,
+    body: Body,
+    pose: Pose,
+    now: float,
+    sectors: SectorRanges,
+    ranges: np.ndarray,
+    velocities: np.ndarray,
+) -> None:
+    """Draw what moves over what `read_sectors` wrote, where it is by now. No map is to remember it."""
+    tracker, velocities[:] = local.tracker, 0
+    if not tracker.moving:
+        return
+    age = min(max(now - tracker.time, 0), _LONGEST_FORECAST)
+    draw_seen_movers(tracker, pose, age, ranges, velocities)
+    draw_unseen_movers(tracker, envelope_of(body), pose, age, ranges, velocities)
+    for sector in range(SECTORS):
+        if moves(velocities, sector):
+            ranges[sector] = max(ranges[sector], sectors.outline[sector])
+            sectors.seen[sector] = BLIND if is_passing(velocities, sector) else sectors.seen[sector]
+            # It may stop where it is.
+            sectors.certain[sector] = min(sectors.certain[sector], ranges[sector])

@@ -217,7 +217,7 @@ def update_surfaces(
 @kernel
 def add_returns(surfaces: Surfaces, ring: Ring, eye: Pose) -> None:
     for index in range(BINS):
-        if ring.kind[index] <= DOUBTFUL:
+        if ring.kind[index] <= DOUBTFUL and not ring.moves[index]:
             x, y = from_local(eye, ring.x[index], ring.y[index])
             radius = min(0.5 * BIN_ANGLE * ring.end[index], _LARGEST_RADIUS)
             is_fleeting = ring.between_beams[index] != 0 or ring.kind[index] == DOUBTFUL

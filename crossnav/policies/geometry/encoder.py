@@ -28,7 +28,7 @@ def _encode(weights: np.ndarray, rows: ObservationArrays, workspace: np.ndarray,
     w, scan, work = weights[0], workspace[0].scan, workspace[0].options
     for row in range(len(rows.bodies)):
         body, twist, previous = rows.bodies[row], rows.twists[row], rows.previous[row]
-        problem = set_up_problem(w, body, rows.ranges[row], rows.goals[row], twist, scan)
+        problem = set_up_problem(w, body, rows.ranges[row], rows.goals[row], twist, scan, 0.0)
         encode_plainly(rows, row, scan.ranges, features)
         for sector in range(SECTORS):
             x, y = scan.ranges[sector] * COS[sector], scan.ranges[sector] * SIN[sector]

@@ -95,13 +95,19 @@ def _closeness(w: Weights, body: Body, clearance: Lanes) -> Lanes:
 
 @kernel
 def set_up_problem(
-    w: Weights, body: Body, ranges: np.ndarray, goal: np.ndarray, twist: np.ndarray, scan: Workspace
+    w: Weights,
+    body: Body,
+    ranges: np.ndarray,
+    goal: np.ndarray,
+    twist: np.ndarray,
+    scan: Workspace,
+    least_horizon: float,
 ) -> Problem:
     """Fill `scan` from an observation's ranges, and size the search for its body."""
     envelope = envelope_of(body)
     full_speed = Twist(np.float64(body.max_vx), np.float64(body.max_vy), np.float64(body.max_yaw_rate))
     stage = clip(max(w.reach / body.max_vx, stopping_time(body, full_speed) / 2), PRIMITIVE_TIME, w.longest)
-    horizon = PRIMITIVE_TIME + (STAGES - 1) * stage
+    horizon = max(PRIMITIVE_TIME + (STAGES - 1) * stage, least_horizon)
     top_speed = math.hypot(max(body.max_vx, body.max_reverse, abs(twist[0])), max(body.max_vy, abs(twist[1])))
     reach = max(top_speed * horizon + envelope.turning_radius + body.margin + w.influence, REACH)
     prepare_scan(ranges, body.max_range, reach, scan.ranges, scan.points)
@@ -137,6 +143,35 @@ def _command(w: Weights, body: Body, manoeuvre: Manoeuvre, aim: Lanes, tick: Tic
 
 
 @inline
+def extend_by_tick(
+    w: Weights,
+    body: Body,
+    problem: Problem,
+    points: Points,
+    branch: Branch,
+    manoeuvre: Manoeuvre,
+    tick: Tick,
+    caution: float,
+) -> Branch:
+    pose, twist, last, aim, cost, best, slack = branch
+    command = _command(w, body, manoeuvre, aim, tick)
+    pose, twist, clearance, spare = checked_step(
+        problem.check, points, pose, twist, scale(body, command), tick, body.margin + w.influence
+    )
+    seconds, aim = time_to_go(w, problem.guide, pose)
+    best, closeness = minimum(best + w.forget * tick.duration, seconds), _closeness(w, body, clearance)
+    swing = w.swing_pace * problem.check.envelope.turning_radius * abs(twist.yaw_rate)
+    pace = (abs(twist.vx) + abs(twist.vy) + swing) * problem.guide.per_metre
+    risk = w.idle * closeness + pace * maximum(closeness - problem.unavoidable, 0)
+    cost += tick.duration * (
+        w.progress / problem.horizon * best
+        + caution * risk
+        + w.crab * maximum(abs(twist.vy) * problem.guide.per_metre - 1, 0)
+    ) + w.smooth * _change(last, command)
+    return Branch(pose, twist, command, aim, cost, best, minimum(minimum(slack, spare), w.influence / 2))
+
+
+@inline
 def extend(
     w: Weights,
     body: Body,
@@ -147,26 +182,11 @@ def extend(
     is_first: bool,
 ) -> Branch:
     """Add one stage to sixteen sequences."""
-    pose, twist, command, aim, cost, best, slack = branch
     tick = problem.first if is_first else problem.later
     caution = w.clearance * (1 if is_first else w.later_clearance)
     for _ in range(POSES):
-        last, command = command, _command(w, body, manoeuvre, aim, tick)
-        pose, twist, clearance, spare = checked_step(
-            problem.check, points, pose, twist, scale(body, command), tick, body.margin + w.influence
-        )
-        seconds, aim = time_to_go(w, problem.guide, pose)
-        best = minimum(best + w.forget * tick.duration, seconds)
-        slack, closeness = minimum(slack, spare), _closeness(w, body, clearance)
-        swing = w.swing_pace * problem.check.envelope.turning_radius * abs(twist.yaw_rate)
-        pace = (abs(twist.vx) + abs(twist.vy) + swing) * problem.guide.per_metre
-        risk = w.idle * closeness + pace * maximum(closeness - problem.unavoidable, 0)
-        cost += tick.duration * (
-            w.progress / problem.horizon * best
-            + caution * risk
-            + w.crab * maximum(abs(twist.vy) * problem.guide.per_metre - 1, 0)
-        ) + w.smooth * _change(last, command)
-    return Branch(pose, twist, command, aim, cost, best, minimum(slack, w.influence / 2))
+        branch = extend_by_tick(w, body, problem, points, branch, manoeuvre, tick, caution)
+    return branch
 
 
 @inline
@@ -191,6 +211,16 @@ def action_mask_lanes(body: Body, first: int) -> Lanes:
 
 
 @inline
+def begin_branch(w: Weights, twist: np.ndarray, previous: int, normalized: Twist) -> Branch:
+    """Sixteen sequences that are about to hold these primitives."""
+    last = twist_lanes(*normalized_primitive(previous))
+    cost = where(_change(last, normalized) > 0, w.switch * (1 - _idleness(last)), 0)
+    cost += w.stop * _idleness(normalized) + where(normalized.vx < 0, w.reverse, 0)
+    now = twist_lanes(twist[0], twist[1], twist[2])
+    return Branch(origin_lanes(), now, last, splat(0), cost, splat(FAR), splat(FAR))
+
+
+@inline
 def first_stage(
     w: Weights,
     body: Body,
@@ -201,13 +231,8 @@ def first_stage(
     normalized: Twist,
 ) -> Branch:
     """Sixteen primitives, held for Tp."""
-    last = twist_lanes(*normalized_primitive(previous))
-    cost = where(_change(last, normalized) > 0, w.switch * (1 - _idleness(last)), 0)
-    cost += w.stop * _idleness(normalized) + where(normalized.vx < 0, w.reverse, 0)
-    now = twist_lanes(twist[0], twist[1], twist[2])
-    start = Branch(origin_lanes(), now, last, splat(0), cost, splat(FAR), splat(FAR))
     held = Manoeuvre(normalized.vx, normalized.vy, normalized.yaw_rate, splat(0))
-    branch = extend(w, body, problem, points, start, held, True)
+    branch = extend(w, body, problem, points, begin_branch(w, twist, previous, normalized), held, True)
     return charged(branch, w.first_best * branch.best)
 
 

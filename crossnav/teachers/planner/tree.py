@@ -23,13 +23,13 @@ from crossnav.teachers.planner.guide import Workspace, distance_to_goal
 from crossnav.teachers.planner.manoeuvres import every_manoeuvre
 from crossnav.teachers.planner.weights import Weights
 
-_SAVED = 15
+SAVED = 15
 """A level has a row for each number of a Branch, in order, with its lower bound in place of its slack."""
 
 
 def new_levels() -> np.ndarray:
     """Work space: the open nodes at each stage but the last."""
-    return np.zeros((STAGES - 1, _SAVED, PADDED), np.float32)
+    return np.zeros((STAGES - 1, SAVED, PADDED), np.float32)
 
 
 @inline
@@ -45,16 +45,16 @@ def _lower_bound(w: Weights, problem: Problem, branch: Branch, stages_left: int)
 
 
 @inline
-def _save(level: np.ndarray, at: int, branch: Branch, bound: Lanes) -> None:
+def save_branch(level: np.ndarray, at: int, branch: Branch, bound: Lanes) -> None:
     values = (
         branch.pose[:] + branch.twist[:] + branch.command[:] + (branch.aim, branch.cost, branch.best, bound)
     )
-    for row in range(_SAVED):
+    for row in range(SAVED):
         store(level[row], at, values[row])
 
 
 @inline
-def _restore(level: np.ndarray, at: int) -> Branch:
+def restore_branch(level: np.ndarray, at: int) -> Branch:
     """One saved node, in every lane."""
     x, y, yaw, cos, sin, vx, vy, yaw_rate, ux, uy, uyaw, aim, cost, best, _ = level[:, at]
     pose, twist = Pose(splat(x), splat(y), splat(yaw), splat(cos), splat(sin)), twist_lanes(vx, vy, yaw_rate)
@@ -88,7 +88,7 @@ def search(
             branch, where(first_braking_slack(body, problem, scan.points, twist, primitives) < 0, w.unsafe, 0)
         )
         bound = _lower_bound(w, problem, branch, STAGES - 1)
-        _save(levels[0], first, branch, where(action_mask_lanes(body, first), bound, FAR))
+        save_branch(levels[0], first, branch, where(action_mask_lanes(body, first), bound, FAR))
     costs[:] = FAR
     choice, root, depth = STOP, STOP, 0
     while depth >= 0 and budget > 0:
@@ -101,12 +101,12 @@ def search(
         ):
             depth -= 1
             continue
-        branch = _restore(levels[depth], node)
+        branch = restore_branch(levels[depth], node)
         manoeuvres = every_manoeuvre(w, body, problem, branch.command)
         branch = extend(w, body, problem, scan.points, branch, manoeuvres, False)
         if depth < STAGES - 2:
             depth += 1
-            _save(levels[depth], 0, branch, _lower_bound(w, problem, branch, STAGES - 1 - depth))
+            save_branch(levels[depth], 0, branch, _lower_bound(w, problem, branch, STAGES - 1 - depth))
             continue
         budget -= LANES
         costs[root] = min(costs[root], lowest(where(branch.slack < 0, FAR, total_cost(w, branch))))

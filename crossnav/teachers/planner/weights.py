@@ -57,3 +57,46 @@ class Weights(Record):
     sweep = 1.2  # the most that they turn in a stage, in radians
     steer_time = 0.15  # how quickly steering closes a heading error
     slowdown = 1.0  # how much speed steering gives up per radian of error
+
+
+class _AmongMovers(Weights):
+    """Waiting and giving way are cheaper."""
+
+    switch = 0.08
+    stop = 0.05
+    reverse = 0.2
+    first_best = 0.1
+    forget = 0.3
+
+
+class CrowdWeights(Record):
+    """For the search in time. `base` stands in for Weights there."""
+
+    base = _AmongMovers()
+    # The search.
+    horizon = 3.4  # at least, in seconds
+    reach = 2.0  # it covers this much at full speed
+    longest = 6.0  # but lasts at most this long
+    first_stage = 0.3  # for how long the first primitive is held
+    cautious = 0.5  # until when all of w_c counts
+    width = 64.0  # how many sequences each stage keeps
+    cell = 0.2  # sequences are alike within this share of the distance driven at full speed
+    farthest = 5.0  # how far a point on a route may be moved on
+    # A meeting with what moves.
+    meeting = 30.0  # per second of it
+    gap = 0.05  # the clearance at which it begins
+    blur = 0.06  # beyond that, its chance falls by e in this distance
+    blur_growth = 0.03  # and this much more per second ahead
+    blur_by_speed = 0.03  # and per metre that the thing goes
+    nearness = 5.0  # per second beside it
+    personal_space = 0.3  # which falls by e in this distance
+    in_the_way = 10.0  # per second right in front of it
+    lane_time = 2.5  # which falls by e over this many seconds of its walk
+    lane_blur = 0.1  # and over this distance to the side
+    lane_widening = 0.1  # and more, per metre ahead
+    setting_off = 0.1  # and per squared second, for one that stands and may go any way
+    settled = 0.7  # which fades until this speed
+    lingering = 0.5  # for how long the last pose counts
+    depth = 0.5  # per blur of overlap
+    driving_into = 1.0  # how much more it costs at 1 m/s towards the thing
+    fading = 3.0  # it counts e times less after this many seconds

@@ -1,0 +1,126 @@
+"""A scan cut into convex pieces, each of which may be a thing that moves."""
+
+import math
+
+import numpy as np
+
+from crossnav.kernels.geometry import FAR
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.records import Record
+from crossnav.perception.movers import disc_radius
+from crossnav.perception.tracking.views import View, around
+
+REACH = 10.0
+"""Farther things are not tracked."""
+MAX_SEGMENTS = 96
+_LARGEST = 2.6
+"""A longer piece is a wall."""
+_JUMP, _JUMP_PER_SPACING, _NOTCH = 0.2, 1.5, 0.04
+_SKIPPED_BINS, _SKIPPED_GAP = 2, 0.3
+"""A piece goes on across this many bins with no return, if they span less than this."""
+
+
+class Segment(Record):
+    """The bins from `first` to `last`, which may lie past the last bin and so wrap round.
+
+    Attributes:
+        nearest: The bin with the least range, `near`.
+        radius: That of the disc which would look so.
+        x, y: That disc's centre, by odometry.
+        hides_first, hides_last: Whether the thing may go on unseen beyond that end.
+        partner: The other leg's segment, or -1. `match` and `cost` are those of its best candidate.
+        track: The track that it belongs to, or -1.
+    """
+
+    first = last = nearest = partner = track = match = 0
+    near = radius = x = y = cost = 0.0
+    hides_first = hides_last = is_leg = False
+
+
+@inline
+def _continues_line(before: float, own: float, after: float) -> bool:
+    """Along a flat surface, the inverse range changes evenly."""
+    if before == FAR:
+        return False
+    return abs(2 / own - 1 / before - 1 / after) < 0.3 * abs(1 / own - 1 / after)
+
+
+@inline
+def _is_notch(before: float, own: float, after: float, depth: float) -> bool:
+    """Whether a return lies behind its neighbours' chord, which no convex thing's does."""
+    return (own - depth) * (before + after) > 2 * before * after
+
+
+@inline
+def _parts(ranges: np.ndarray, bins: int, last: int, index: int, noise: float) -> bool:
+    """Whether two returns in a row belong to different things."""
+    own, other = np.float64(ranges[around(last, bins)]), np.float64(ranges[around(index, bins)])
+    step, spacing = abs(own - other), min(own, other) * (2 * math.pi / bins)
+    if step < _NOTCH + 2 * noise and index == last + 1:
+        return False
+    if (index - last - 1) * spacing > _SKIPPED_GAP:
+        return True
+    before, after = np.float64(ranges[around(last - 1, bins)]), np.float64(ranges[around(index + 1, bins)])
+    jump = _JUMP + _JUMP_PER_SPACING * spacing * (index - last) + 3 * noise
+    if step > jump:
+        return not (_continues_line(before, own, other) or _continues_line(after, other, own))
+    depth = _NOTCH + 4 * noise
+    if own > other:
+        return abs(own - before) <= step and _is_notch(before, own, other, depth)
+    return abs(other - after) < step and _is_notch(own, other, after, depth)
+
+
+@inline
+def _hides(view: View, bins: int, end: int, outside: int) -> bool:
+    return view.free[around(outside, bins)] < view.ranges[around(end, bins)]
+
+
+@inline
+def _describe(segment: Segment, view: View, bins: int, first: int, last: int) -> bool:
+    """False for a wall."""
+    angle, ranges = 2 * math.pi / bins, view.ranges
+    start, end = np.float64(ranges[around(first, bins)]), np.float64(ranges[around(last, bins)])
+    chord = math.sqrt((start - end) ** 2 + start * end * min((last - first) * angle, 2.0) ** 2)
+    if chord > _LARGEST or (last - first) * angle > math.pi:
+        return False
+    nearest = first
+    for index in range(first + 1, last + 1):
+        nearest = index if ranges[around(index, bins)] < ranges[around(nearest, bins)] else nearest
+    segment.first, segment.last, segment.nearest, segment.partner, segment.track = (
+        first,
+        last,
+        nearest,
+        -1,
+        -1,
+    )
+    segment.near = ranges[around(nearest, bins)]
+    segment.radius = disc_radius(segment.near, last - first + 1, angle, chord)
+    segment.hides_first = _hides(view, bins, first, first - 1)
+    segment.hides_last = _hides(view, bins, last, last + 1)
+    direction, distance = view.yaw - math.pi + (first + last) / 2 * angle, segment.near + segment.radius
+    segment.x, segment.y = view.x + distance * math.cos(direction), view.y + distance * math.sin(direction)
+    return segment.near < REACH
+
+
+@kernel
+def find_segments(view: View, bins: int, noise: float, segments: np.ndarray) -> int:
+    """Fill `segments`, and return how many there are. `noise` is a range's standard deviation."""
+    ranges, start, count, first, last = view.ranges, 0, 0, -1, -1
+    # Beginning at the farthest bin cuts nothing in two.
+    for index in range(bins):
+        start = index if ranges[index] > ranges[start] else start
+    start -= bins if start > bins // 2 else 0
+    for index in range(start + bins, start + 2 * bins + 1):
+        at, is_end = index - bins, index == start + 2 * bins
+        is_return = not is_end and ranges[around(at, bins)] < REACH + _LARGEST
+        if first >= 0 and (
+            is_end
+            or index - last > _SKIPPED_BINS + 1
+            or (is_return and _parts(ranges, bins, last - bins, at, noise))
+        ):
+            if count < MAX_SEGMENTS and _describe(segments[count], view, bins, first - bins, last - bins):
+                count += 1
+            first = -1
+        if is_return:
+            first, last = index if first < 0 else first, index
+    return count
