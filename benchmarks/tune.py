@@ -28,15 +28,15 @@ from tests.outside.drives import run
 PRESETS = [Descriptor.load(name) for name in ("go2", "go2", "b2", "jackal")]
 FIRST_SEED = 1_000_000
 CONTACT, TIMEOUT, SLOWNESS, NEAR_MISS = 1.0, 0.7, 0.05, 0.3
-"""An episode's loss: a failure; or the time over that of the way at full speed, and how near a person came."""
+"""An episode's loss: a failure; or its time, over that at full speed, and how near a person came."""
 SCENES = {
     "teacher": ("random-crowds", "random-crowds", "plaza", "random-crowds", "arena"),
     "dwa": ("random-crowds", "random", "random-crowds", "random-hard"),
 }
 SCENES["mppi"] = SCENES["dwa"]
 CROWD_BASE = (
-    "switch", "stop", "reverse", "first_best", "forget", "progress", "terminal", "clearance", "later_clearance",
-    "sigma", "smooth", "turning", "slowdown", "pull",
+    "switch", "stop", "reverse", "first_best", "forget", "progress", "terminal", "clearance",
+    "later_clearance", "sigma", "smooth", "turning", "slowdown", "pull",
 )  # fmt: skip
 
 
@@ -125,7 +125,8 @@ def main(
         mean -= step * differences @ offsets / np.linalg.norm(differences)
         rounded = {field: float(f"{value:.3g}") for field, value in weights(mean).items()}
         print(
-            f"{generation}: loss {losses.mean():.3f}, failed {np.mean(losses >= TIMEOUT):.1%} {json.dumps(rounded)}",
+            f"{generation}: loss {losses.mean():.3f}, failed {np.mean(losses >= TIMEOUT):.1%}",
+            json.dumps(rounded),
             flush=True,
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 from crossnav.deploy.state import ARRIVED, BAD_NUMBER, BAD_SCAN, DRIVING, STALE, NavigatorState
 from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
-from crossnav.perception.lidar.clouds import read_cloud
+from crossnav.perception.lidar.cloud.beams import read_cloud
 from crossnav.perception.lidar.local_map import add_scan, begin_map, doubt_position, window_reach
 from crossnav.perception.lidar.returns import Mounting, ScanFields, read_scan
 from crossnav.perception.lidar.sector_ranges import add_movers, begin_sectors, read_sectors

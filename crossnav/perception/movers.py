@@ -43,7 +43,7 @@ class Movers(Record):
 
 @inline
 def disc_radius(near: float, sectors: int, angle: float, chord: float) -> float:
-    """Of a disc that touches some sectors of an `angle`, and whose first and last return are `chord` apart."""
+    """Of a disc that touches some sectors of an `angle`, with its outer returns `chord` apart."""
     sine = math.sin(min(max(sectors - 1, 0.5) * angle / 2, 1.4))
     return min(near * sine / (1 - sine), 0.7 * chord + near * angle / 2)
 

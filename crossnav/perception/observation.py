@@ -80,7 +80,7 @@ class ObservationArrays(NamedTuple):
         """One observation or a batch, checked so that kernels can trust it. A NaN range is no return."""
         try:
             count = np.size(observation["previous"])
-            arrays = [
+            arrays: list[Any] = [
                 np.ascontiguousarray(observation[name], key.dtype).reshape(count, *key.shape)
                 if name != MOTION_KEY or name in observation
                 else np.empty((count, 0, 2), key.dtype)

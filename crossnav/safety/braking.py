@@ -153,14 +153,14 @@ def _spare(body: Body, envelope: Envelope, hazards: Hazards, pose: Pose, travel:
         )
         likely = point_clearance(envelope, (x0 + x1) * 0.5, (y0 + y1) * 0.5) + load(hazards.exempt, first)
         spare = minimum(spare, minimum(capsule_clearance(envelope, x0, y0, x1, y1, required), likely - keep))
-    least, intruders = np.float64(lowest(spare)), hazards.intruders
+    least: float = np.float64(lowest(spare))
+    intruders = hazards.intruders
     for index in range(intruders.count):
         x, y = np.float64(intruders.x[index]), np.float64(intruders.y[index])
         required = min(
             body.margin / 2 + LEAST_GAP, footprint_clearance(envelope, hazards.footprint, x, y) - _SAME
         )
-        x, y = to_local(pose, x, y)
-        least = min(least, footprint_clearance(envelope, hazards.footprint, x, y) - required)
+        least = min(least, footprint_clearance(envelope, hazards.footprint, *to_local(pose, x, y)) - required)
     return least
 
 

@@ -33,7 +33,7 @@ from crossnav.robot.primitives import PADDED, normalized_lanes, scale
 _TICK, _LEAST_HORIZON, _AT_REST = 0.08, 1.0, 0.3
 """The horizon reaches at least this many seconds beyond a stop from full speed."""
 _FORESIGHT = 1.2
-"""A replacement is chosen by looking this many seconds farther, so that it does not just put a meeting off."""
+"""A replacement must do well for this many seconds longer, so that it does not just put a meeting off."""
 _GAP, _GROWTH = 0.03, 0.03
 """What is kept from a moving thing, and how much more for each second ahead."""
 _DRIVING_INTO = 20.0

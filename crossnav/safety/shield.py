@@ -33,7 +33,7 @@ _LEAST_STRICTNESS = 0.3
 """The share of the gaps that a body keeps if it starts inside them, so that it can leave."""
 _SLOWER = (1.0, 0.7, 0.45, 0.25)
 _TRUST = 0.5
-"""The policy may know a way out that no held primitive is, so the harm of its choice counts for this share."""
+"""The policy may know a way out that no held primitive is, so only this share of its harm counts."""
 _LOOK_BEYOND = 0.4
 """Surfaces are traced this many seconds of travel beyond the stopping distance, to be remembered."""
 

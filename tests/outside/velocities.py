@@ -8,7 +8,7 @@ _NEAR = 5.0
 
 
 def compare(observation, pose, centres, velocities, radius):
-    """For the sectors that end within 5 m: (n, 2) estimates, and (n, 2) truths, which are NaN where unclear."""
+    """For the sectors that end within 5 m: (n, 2) estimates and truths, which are NaN where unclear."""
     ranges, (cos, sin) = observation["ranges"], (np.cos(pose[2]), np.sin(pose[2]))
     bearings = pose[2] + np.linspace(-np.pi, np.pi, len(ranges), endpoint=False)
     points = pose[:2] + ranges[:, None] * np.c_[np.cos(bearings), np.sin(bearings)]
@@ -50,7 +50,7 @@ class Witness:
 
 
 def scores(estimates, truths):
-    """The median and 90% error on what moves, the share of it missed, and the share of all else given a speed."""
+    """On what moves, the median and 90% error and the share missed; and the share of all else that moves."""
     speeds, has_speed = np.hypot(*truths.T), estimates.any(1)
     errors = np.hypot(*(estimates - truths)[speeds > 0.3].T)
     moving = (

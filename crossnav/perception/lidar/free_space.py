@@ -91,8 +91,8 @@ def fill_polygon(space: FreeSpace, xs: np.ndarray, ys: np.ndarray) -> None:
         if first < end:
             slope = (y1 - y0) / (x1 - x0)
             for column in range(first, end):
-                row = np.uint64(min(y0 + (column - x0) * slope + 1, SIDE))
-                space.edges[row, np.uint64(column) // np.uint64(_WORD)] ^= 1 << (column & (_WORD - 1))
+                above = np.uint64(min(y0 + (column - x0) * slope + 1, SIDE))
+                space.edges[above, np.uint64(column) // np.uint64(_WORD)] ^= 1 << (column & (_WORD - 1))
         x0, y0, lowest, highest = x1, y1, min(lowest, y1), max(highest, y1)
     last = min(int(highest) + 2, SIDE)
     for row in range(int(lowest), last):

@@ -4,7 +4,7 @@ import math
 
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.lidar.clouds import CloudWork
+from crossnav.perception.lidar.cloud.beams import CloudWork
 from crossnav.perception.lidar.free_space import (
     USABLE_CELLS,
     FreeSpace,
@@ -16,6 +16,7 @@ from crossnav.perception.lidar.free_space import (
 )
 from crossnav.perception.lidar.gaps import Gaps, is_dead, judge_gaps
 from crossnav.perception.lidar.matching import match_scan
+from crossnav.perception.lidar.moving_things import erase_trails, track_ring
 from crossnav.perception.lidar.noise import Noise, allow_for_noise, measure_noise
 from crossnav.perception.lidar.own_parts import OwnParts, mark_own_parts
 from crossnav.perception.lidar.returns import DOUBTFUL, OPEN, Returns
@@ -29,7 +30,6 @@ from crossnav.perception.lidar.surfaces import (
 from crossnav.perception.lidar.too_close import TooClose, add_too_close
 from crossnav.perception.memory import turning_circle
 from crossnav.perception.odometry import Track, correct_track, pose_then, relative
-from crossnav.perception.tracking.rings import erase_trails, track_ring
 from crossnav.perception.tracking.tracker import Tracker, begin_tracker
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of

@@ -8,9 +8,9 @@ from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, lane, load, sqrt
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.lidar.clouds import CloudWork
-from crossnav.perception.lidar.ground import ground_at
-from crossnav.perception.lidar.range_image import is_crossed
+from crossnav.perception.lidar.cloud.beams import CloudWork
+from crossnav.perception.lidar.cloud.ground import ground_at
+from crossnav.perception.lidar.cloud.range_image import is_crossed
 from crossnav.perception.lidar.returns import DOUBTFUL, HIT, MISSING, OPEN, Returns, floor_height
 from crossnav.perception.lidar.ring import BIN_ANGLE, BINS, Ring, bin_at, bin_position, wrapped
 from crossnav.perception.lidar.thin_things import dark_run, has_dropout, is_thin
@@ -188,7 +188,8 @@ def update_surfaces(
         distances, positions = sqrt(xs * xs + ys * ys), bin_position(xs, ys)
         for old in range(first, min(first + LANES, total)):
             at, distance = np.uint64(old), np.float64(lane(distances, old - first))
-            position, misses = np.float64(lane(positions, old - first)), np.float64(surfaces.misses[at])
+            position = np.float64(lane(positions, old - first))
+            misses: float = np.float64(surfaces.misses[at])
             index, low, high = bin_at(position), surfaces.low[at], surfaces.high[at]
             if misses == FLEETING or not distance < surfaces.reach:
                 continue

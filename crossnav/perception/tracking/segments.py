@@ -66,8 +66,8 @@ def _parts(ranges: np.ndarray, bins: int, last: int, index: int, noise: float) -
         return not (_continues_line(before, own, other) or _continues_line(after, other, own))
     depth = _NOTCH + 4 * noise
     if own > other:
-        return abs(own - before) <= step and _is_notch(before, own, other, depth)
-    return abs(other - after) < step and _is_notch(own, other, after, depth)
+        return bool(abs(own - before) <= step) and _is_notch(before, own, other, depth)
+    return bool(abs(other - after) < step) and _is_notch(own, other, after, depth)
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.lidar.range_image import DISTANCE, HEIGHT, ROWS, RangeImage, next_row
+from crossnav.perception.lidar.cloud.range_image import DISTANCE, HEIGHT, ROWS, RangeImage, next_row
 from crossnav.perception.lidar.ring import BINS
 
 _WEDGES, _CELLS, _CELL = 64, 48, 0.25

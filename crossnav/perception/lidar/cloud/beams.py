@@ -7,9 +7,8 @@ import numpy as np
 from crossnav.kernels.geometry import FAR, rotate
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.lidar.ground import Ground, ground_at, height_noise, trace_ground
-from crossnav.perception.lidar.own_parts import ON_BODY
-from crossnav.perception.lidar.range_image import (
+from crossnav.perception.lidar.cloud.ground import Ground, ground_at, height_noise, trace_ground
+from crossnav.perception.lidar.cloud.range_image import (
     DISTANCE,
     HEIGHT,
     POSITION,
@@ -18,6 +17,7 @@ from crossnav.perception.lidar.range_image import (
     next_row,
     project,
 )
+from crossnav.perception.lidar.own_parts import ON_BODY
 from crossnav.perception.lidar.returns import (
     HIT,
     MISSING,
