@@ -34,7 +34,7 @@ _MOUNTING = ("sensor_x", "sensor_y", "sensor_height", "sensor_roll", "sensor_pit
 _REPLANNING_LEISURE = 0.75
 """Spreading a new route over this many seconds keeps the steps short at slow control rates too."""
 _SCAN_TYPES = Scan, Cloud
-_SETTINGS = ("descriptor", "policy", "shield", "delay", "goal_tolerance", "scan_timeout", "speed_limit")
+_SETTINGS = ("descriptor", "policy", "shield", "delay", "goal_tolerance", "heading_tolerance", "scan_timeout")
 _NO_POSE = (math.nan,) * 3
 _FARTHEST_PATH = 1e6
 _log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Command(_Decision):
         twist: (vx, vy, yaw_rate) in m/s and rad/s. It is zero unless the status is "driving".
         status: "driving", "braking", "arrived", "blocked", "stale" or "invalid".
         intervened: Whether the shield slowed or replaced the policy's choice.
-        reason: For "stale" and "invalid", the cause and its remedy.
+        reason: For "blocked", "stale" and "invalid", the cause and its remedy.
     """
 
     reason = ""
@@ -98,6 +98,7 @@ class Navigator:
         shield: Send a command only if the body can still brake to rest after it.
         delay: The longest that a command may take to reach the base, in seconds.
         goal_tolerance: Within this many metres of the goal, the robot has arrived.
+        heading_tolerance: The same in radians, for a goal that has a yaw.
         scan_timeout: The robot stops after this many seconds without a new scan.
     """
 
@@ -109,6 +110,7 @@ class Navigator:
         shield: bool = True,
         delay: float = DEFAULT_DELAY,
         goal_tolerance: float = GOAL_TOLERANCE,
+        heading_tolerance: float = 0.25,
         scan_timeout: float = 0.25,
     ) -> None:
         self._descriptor = Descriptor.load(descriptor)
@@ -120,6 +122,8 @@ class Navigator:
         state["body"], state["shielded"] = self.descriptor.to_body(), shield
         state["shield"]["delay"] = require_number("delay", delay, 0, MAX_DELAY)
         state["goal_tolerance"] = require_number("goal_tolerance", goal_tolerance, 0.01, 100)
+        self._heading_tolerance = require_number("heading_tolerance", heading_tolerance, 0.005, 100)
+        self.speed_limit = None
         state["scan_timeout"] = require_number("scan_timeout", scan_timeout, 0.01, 10)
         if corners := self.descriptor.footprint:
             for footprint in (state["local"]["footprint"], state["shield"]["hazards"]["footprint"]):
@@ -144,6 +148,20 @@ class Navigator:
     @property
     def policy(self) -> Any:
         return self._policy
+
+    @property
+    def speed_limit(self) -> float | None:
+        """The most speed over the ground, in m/s, or None. It may be set at any time."""
+        return self._speed_limit
+
+    @speed_limit.setter
+    def speed_limit(self, limit: float | None) -> None:
+        self._speed_limit = None if limit is None else require_number("speed_limit", limit, 0, math.inf)
+
+    @property
+    def remaining(self) -> float:
+        """Metres to the goal as of the last step, along the path if there is one."""
+        return float(self._state["goal_distance"])
 
     @property
     def observation(self) -> Observation:
@@ -185,13 +203,13 @@ class Navigator:
 
         Args:
             scan: The latest scan. Between scans, pass the last one again, or None.
-            goal: (x, y) in the body's frame, at any distance.
+            goal: (x, y) or (x, y, yaw) in the body's frame, at any distance.
             twist: The measured (vx, vy, yaw_rate).
             now: The time in seconds, on the clock of the scans' stamps.
             pose: (x, y, yaw) by odometry. Without it, the twist is integrated.
         """
         try:
-            (x, y), (vx, vy, yaw_rate), now = goal, twist, float(now)
+            (x, y), (vx, vy, yaw_rate), now = goal[:2] if len(goal) == 3 else goal, twist, float(now)
             goal, twist = (float(x), float(y)), (float(vx), float(vy), float(yaw_rate))
         except (TypeError, ValueError, OverflowError):
             goal = as_numbers("goal", goal, 2, "(x, y)")
@@ -209,7 +227,9 @@ class Navigator:
             return _STOPS[status]
         output = self._policy.decide(self._observed) if self._is_student else self._ask_policy()
         command, status, intervened = _decide(self._states, self._explorer, output, self._form)
-        return Command(command, OUTCOMES[status][0], intervened) if status <= BLOCKED else _STOPS[status]
+        if self._speed_limit is not None and (speed := math.hypot(*command[:2])) > self._speed_limit:
+            command = tuple(part * self._speed_limit / speed for part in command)
+        return Command(command, OUTCOMES[status][0], intervened) if status < BLOCKED else _STOPS[status]
 
     def _take(self, scan: Scan | Cloud, now: float) -> None:
         if not isinstance(scan, _SCAN_TYPES):

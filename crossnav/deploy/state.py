@@ -12,7 +12,7 @@ OUTCOMES = (
     ("driving", ""),
     ("braking", ""),
     ("arrived", ""),
-    ("blocked", ""),
+    ("blocked", "no way to the goal is open; clear one, or send another goal."),
     ("stale", "no current scan has come; check the lidar, and that its stamps are on the clock of now."),
     ("invalid", "the scan has no valid reading; check the lidar and its window."),
     ("invalid", "the goal, twist, pose or time is not a finite number; check its source."),
