@@ -27,6 +27,7 @@ _SETTINGS: dict[str, tuple[Any, str]] = {
     "odometry_drift": (float, "Odometry's greatest error of scale, and its greatest veer in rad/m."),
     "delay": (float, "Seconds before a command takes effect."),
     "people": (int, "How many walk across the route. Default: as the scene says."),
+    "motion": (bool, "True adds the estimated velocities to the observation. Default: as the scene says."),
 }
 
 

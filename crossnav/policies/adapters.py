@@ -4,6 +4,7 @@ import inspect
 import random
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -37,11 +38,21 @@ def take_rows(value: Any, rows: Any) -> Any:
     return None if value is None else np.asarray(value)[rows]
 
 
+def with_motion(observation: Observation, motion: bool) -> Observation:
+    """The observation with velocities, which are zeros if it had none, or without them."""
+    if motion == (MOTION_KEY in observation):
+        return observation
+    if motion:
+        return {**observation, MOTION_KEY: np.zeros((*np.shape(observation["ranges"]), 2), np.float32)}
+    return {key: value for key, value in observation.items() if key != MOTION_KEY}
+
+
 class Adapted:
     """A user's policy. It sees one episode's observations at a time, with that episode's own state.
 
     What it may declare, as attributes:
-        action_space: Without one, it is called once on a made-up observation to see what it returns.
+        action_space: Without one, it is called on a made-up observation to see what it returns.
+        observation_space: With one, it gets velocities only if that has them.
         wrappers: Its observation wrappers, innermost first.
         batched: True if it takes whole batches, draws no random numbers, and keeps any memory in a state
             with a row for each observation.
@@ -65,12 +76,13 @@ class Adapted:
         declared = getattr(self.source, "action_space", None)
         if declared is not None:
             return spaces.action_space("primitive" if isinstance(declared, gym.spaces.Discrete) else "twist")
-        try:
-            self.reset(0)
-            action = self._decide(_made_up_observation(), None, True, True)[0]
-        except (Exception, SystemExit):
-            # The fault is reported where it has an episode's seed.
-            action = STOP
+        action = STOP
+        for motion in (False, True):
+            # A fault is reported where it has an episode's seed.
+            with suppress(Exception, SystemExit):
+                self.reset(0)
+                action = self._decide(with_motion(_made_up_observation(), motion), None, True, True)[0]
+                break
         return spaces.action_space("twist" if _size(action) == 3 else "primitive")
 
     def reset(self, seed: int = 0) -> None:
@@ -112,21 +124,12 @@ class Adapted:
         """A policy that declares its observations gets velocities, or zeros, only if it was made for them."""
         if (declared := getattr(self.source, "observation_space", None)) is None:
             return observation
-        others, shape = (
-            {k: v for k, v in observation.items() if k != MOTION_KEY},
-            np.shape(observation["ranges"]),
-        )
         if self._takes_motion is None:
-            space = _chain(self.wrappers, shape[-1], True, self.source).observation_space
+            beams = np.shape(observation["ranges"])[-1]
+            space = _chain(self.wrappers, beams, True, self.source).observation_space
             is_keyed = isinstance(declared, gym.spaces.Dict) and isinstance(space, gym.spaces.Dict)
             self._takes_motion = MOTION_KEY in declared.spaces if is_keyed else declared.shape == space.shape
-        if not self._takes_motion:
-            return others
-        return (
-            observation
-            if MOTION_KEY in observation
-            else others | {MOTION_KEY: np.zeros((*shape, 2), np.float32)}
-        )
+        return with_motion(observation, self._takes_motion)
 
     @cached_property
     def _generators(self) -> list[Any]:

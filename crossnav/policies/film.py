@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from crossnav.envs import spaces as crossnav_spaces
 from crossnav.errors import CrossnavError
-from crossnav.perception.observation import Observation, observation_space
+from crossnav.perception.observation import MOTION_KEY, Observation, observation_space
+from crossnav.policies.adapters import with_motion
 from crossnav.policies.features import Encoder, Features, new_features
 from crossnav.policies.network import Architecture, StudentNetwork
 from crossnav.policies.weights import load_network
@@ -96,6 +97,10 @@ class FiLMPolicy(ActorCriticPolicy):
         self.network.encoder = encoder
         for extractor in (self.pi_features_extractor, self.vf_features_extractor):
             extractor.encode = encoder  # type: ignore[assignment]
+
+    def obs_to_tensor(self, observation: Any) -> Any:
+        keys = self.observation_space.spaces  # type: ignore[attr-defined]
+        return super().obs_to_tensor(with_motion(observation, MOTION_KEY in keys))
 
     @classmethod
     def from_run(cls, run: str | os.PathLike = "student", beams: int = 128) -> "FiLMPolicy":

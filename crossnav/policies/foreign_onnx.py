@@ -9,6 +9,7 @@ import onnxruntime
 from crossnav.errors import CrossnavError
 from crossnav.files import read_bytes
 from crossnav.perception.observation import Observation, observation_space
+from crossnav.policies.adapters import with_motion
 from crossnav.policies.card import MAX_POLICY_BYTES, METADATA_KEY
 from crossnav.policies.checksum import has_checksum
 from crossnav.policies.student import Student
@@ -44,10 +45,9 @@ class OnnxFunction:
             )
 
     def __call__(self, observation: Observation) -> Any:
-        feed = {}
+        feed, observation = {}, with_motion(observation, True)
         for one in self._inputs:
-            still = np.zeros((*np.shape(observation["ranges"]), 2))
-            value = np.asarray(observation.get(one.name, still), _TYPES[one.type])
+            value = np.asarray(observation[one.name], _TYPES[one.type])
             feed[one.name] = value.reshape((1,) * (len(one.shape) - value.ndim) + value.shape)
         output = np.squeeze(self._session.run([self._output], feed)[0])
         if output.shape != (COUNT,):

@@ -12,7 +12,13 @@ import onnxruntime
 from crossnav.envs.spaces import action_space
 from crossnav.errors import CrossnavError
 from crossnav.files import read_bytes
-from crossnav.perception.observation import Observation, ObservationArrays, SingleObservation, like
+from crossnav.perception.observation import (
+    MOTION_KEY,
+    Observation,
+    ObservationArrays,
+    SingleObservation,
+    like,
+)
 from crossnav.policies.card import MAX_POLICY_BYTES, METADATA_KEY, ONNX_FILE, SHIPPED, Card
 from crossnav.policies.checksum import verify_checksum
 from crossnav.policies.features import Features, new_features
@@ -27,7 +33,7 @@ class _Buffers(threading.local):
     """What one decision reads and writes, bound to the session. A thread gets its own at its first use."""
 
     def __init__(self, session: onnxruntime.InferenceSession, card: Card) -> None:
-        self.single = SingleObservation(ObservationArrays.zeros())
+        self.singles = {on: SingleObservation(ObservationArrays.zeros(motion=on)) for on in (False, True)}
         features, binding = new_features(1), session.io_binding()
         output = np.zeros((1, getattr(action_space(card.action_mode), "n", 3)), np.float32)
         wrap = onnxruntime.OrtValue.ortvalue_from_numpy
@@ -88,14 +94,14 @@ class Student:
         deterministic: bool = True,
     ) -> tuple[Any, None]:
         """The best action for one observation or a batch, whatever `deterministic` says."""
-        if self._take_single(observation):
-            return self.actions(self.decide(self._buffers.single.arrays)), None
+        if rows := self._take_single(observation):
+            return self.actions(self.decide(rows)), None
         return like(observation, self.actions(self.scores(observation))), None
 
     def scores(self, observation: Observation) -> np.ndarray:
         """(n, K) logits, or (n, 3) from a twist head; n is 1 for a single observation."""
-        if self._take_single(observation):
-            return self.decide(self._buffers.single.arrays)[None].copy()
+        if rows := self._take_single(observation):
+            return self.decide(rows)[None].copy()
         features = self.card.encoder(observation)
         self._check(np.asarray(observation["descriptor"], np.float32))
         return self.run(features)
@@ -120,12 +126,13 @@ class Student:
     def actions(self, scores: np.ndarray) -> Any:
         return scores.argmax(-1) if self._takes_primitives else scores.clip(-1, 1)
 
-    def _take_single(self, observation: Observation) -> bool:
+    def _take_single(self, observation: Observation) -> ObservationArrays | None:
         """Copy an observation into the buffers if it fits them as it is."""
-        if not self._buffers.single.write(observation):
-            return False
+        single = self._buffers.singles[isinstance(observation, dict) and MOTION_KEY in observation]
+        if not single.write(observation):
+            return None
         self._check(observation["descriptor"])
-        return True
+        return single.arrays
 
     def _check(self, descriptors: np.ndarray) -> None:
         if (content := descriptors.tobytes()) != self._checked:

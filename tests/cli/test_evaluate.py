@@ -130,3 +130,10 @@ def test_a_suite_shows_its_ceiling_and_its_floor_apart_from_the_policies(capsys)
 def test_references_can_be_left_out_and_are_never_driven_twice(arguments, references):
     main(["evaluate", *arguments.split(), "--episodes", "1", "--out", "out"])
     assert [one.policy for one in read_results("out").references] == references
+
+
+def test_motion_is_a_setting_that_the_replaying_command_keeps(capsys):
+    options = "--scene posts --episodes 1 --motion True False --out out"
+    main(["evaluate", "random", *options.split()])
+    assert [one.settings for one in read_results("out").summaries] == [{"motion": True}, {"motion": False}]
+    assert_replays("out", capsys)
