@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossnav.deploy.commands import INDEX, SCORES, TWIST, decide
-from crossnav.deploy.observations import perceive, take_cloud, take_scan
+from crossnav.deploy.lidars import UNPLACED, Lidars
+from crossnav.deploy.observations import perceive
 from crossnav.deploy.state import BLOCKED, DRIVING, MAX_PATH_POINTS, OUTCOMES, NavigatorState
 from crossnav.envs.episodes import GOAL_TOLERANCE
 from crossnav.envs.spaces import checked_actions
 from crossnav.envs.truth import is_privileged
 from crossnav.errors import CrossnavError, require_number
 from crossnav.kernels.jit import Precompiled
-from crossnav.perception.lidar.local_map import forget_lidar
 from crossnav.perception.observation import MOTION_KEY, Observation, ObservationArrays
 from crossnav.perception.points import SECTORS
 from crossnav.perception.scans import Cloud, Scan, as_numbers
@@ -29,11 +29,9 @@ from crossnav.routing.explorer import Explorer
 from crossnav.routing.routes import SPACING, respace
 from crossnav.safety.shield import DEFAULT_DELAY, MAX_DELAY
 
-_take_scan, _take_cloud, _perceive, _decide = map(Precompiled, (take_scan, take_cloud, perceive, decide))
-_MOUNTING = ("sensor_x", "sensor_y", "sensor_height", "sensor_roll", "sensor_pitch", "sensor_yaw")
+_perceive, _decide = map(Precompiled, (perceive, decide))
 _REPLANNING_LEISURE = 0.75
 """Spreading a new route over this many seconds keeps the steps short at slow control rates too."""
-_SCAN_TYPES = Scan, Cloud
 _SETTINGS = ("descriptor", "policy", "shield", "delay", "goal_tolerance", "heading_tolerance", "scan_timeout")
 _NO_POSE = (math.nan,) * 3
 _FARTHEST_PATH = 1e6
@@ -66,20 +64,13 @@ def _stop(status: str, reason: str) -> Command:
 
 
 _STOPS = [_stop(*outcome) for outcome in OUTCOMES]
-_UNPLACED = _stop(
-    "invalid",
-    "the lidar's pose on the body is only assumed; give the scan a sensor_pose, or state sensor_yaw and the "
-    "other sensor_ fields in the descriptor.",
-)
+_UNPLACED = _stop("invalid", UNPLACED)
 
 
 @dataclass
 class _Latest:
-    """The last scan and whether it could be placed, and the policy's own state."""
+    """The policy's own state."""
 
-    scan: Scan | Cloud | None = None
-    stamp: float = math.nan
-    is_placed: bool = True
     policy_state: Any = None
     is_start: bool = True
 
@@ -116,7 +107,6 @@ class Navigator:
         self._descriptor = Descriptor.load(descriptor)
         self._policy = _fitting_policy(policy.policy if isinstance(policy, Shielded) else policy, descriptor)
         self._mode = action_mode_of(self.policy)
-        self._mounting = tuple(float(getattr(self.descriptor, name)) for name in _MOUNTING)
         self._states, self._explorer = NavigatorState.array(), Explorer.new(_REPLANNING_LEISURE)
         state = self._state = self._states[0]
         state["body"], state["shielded"] = self.descriptor.to_body(), shield
@@ -171,8 +161,8 @@ class Navigator:
     def reset(self) -> None:
         """Forget the scans, the route and the path, as after the robot has been carried elsewhere."""
         state = self._state
-        state["begun"] = state["has_scan"] = state["scan_fresh"] = state["previous"] = 0
-        forget_lidar(state["local"])
+        state["begun"] = state["previous"] = 0
+        self._lidars = Lidars(self._states, self._descriptor)
         self._observed.ranges[:] = self._observed.goals[:] = self._observed.twists[:] = 0
         self._observed.velocities[:] = 0
         self._last, self._observed.previous[0] = _Latest(), 0
@@ -193,7 +183,7 @@ class Navigator:
 
     def step(
         self,
-        scan: Scan | Cloud | None,
+        scan: Scan | Cloud | Sequence[Scan | Cloud | None] | None,
         goal: Sequence[float],
         twist: Sequence[float],
         now: float,
@@ -203,6 +193,7 @@ class Navigator:
 
         Args:
             scan: The latest scan. Between scans, pass the last one again, or None.
+                For several lidars, a list with one such entry each, always in the same order.
             goal: (x, y) or (x, y, yaw) in the body's frame, at any distance.
             twist: The measured (vx, vy, yaw_rate).
             now: The time in seconds, on the clock of the scans' stamps.
@@ -217,11 +208,11 @@ class Navigator:
             (now,) = as_numbers("now", [now], 1, "the time in seconds")
         odometry = _NO_POSE if pose is None else as_numbers("pose", pose, 3, "(x, y, yaw)")
         if scan is not None:
-            self._take(scan, now)
+            self._lidars.take(scan, now)
         status = _perceive(
             self._states, self._observed, self._explorer, goal, twist, odometry, pose is not None, now
         )
-        if not self._last.is_placed:
+        if not self._lidars.are_placed:
             return _UNPLACED
         if status != DRIVING:
             return _STOPS[status]
@@ -230,23 +221,6 @@ class Navigator:
         if self._speed_limit is not None and (speed := math.hypot(*command[:2])) > self._speed_limit:
             command = tuple(part * self._speed_limit / speed for part in command)
         return Command(command, OUTCOMES[status][0], intervened) if status < BLOCKED else _STOPS[status]
-
-    def _take(self, scan: Scan | Cloud, now: float) -> None:
-        if not isinstance(scan, _SCAN_TYPES):
-            raise CrossnavError(f"scan is a {type(scan).__name__}; give a Scan, a Cloud or None.")
-        last = self._last
-        if scan is last.scan and scan.stamp is last.stamp:
-            return
-        numbers = scan.check()
-        last.scan, last.stamp, was_placed = scan, scan.stamp, last.is_placed
-        last.is_placed = scan.sensor_pose is not None or not self._descriptor.lidar_pose_assumed
-        if not last.is_placed:
-            if was_placed:
-                _log.warning("Standing still: %s", _UNPLACED.reason)
-        elif isinstance(scan, Scan):
-            _take_scan(self._states, scan.ranges, numbers, scan.sensor_pose or self._mounting, now)
-        else:
-            _take_cloud(self._states, scan.points, numbers, scan.sensor_pose or self._mounting, now)
 
     def _ask_policy(self) -> np.ndarray:
         last, starts = self._last, np.array([self._last.is_start])
@@ -264,7 +238,7 @@ class Navigator:
         self.reset()
         self.follow([(1, 0)])
         goal, rest = (1000.0, 0.0), (0.0, 0.0, 0.0)
-        _take_cloud(self._states, np.zeros((1, 3), np.float32), (0.0, 0.0, -1.0), self._mounting, 0.0)
+        self._lidars.warm_up()
         level = (0.0, 0.0, self.descriptor.height / 2, 0.0, 0.0, 0.0)
         ranges = np.full(SECTORS, math.inf)
         self.step(Scan(ranges, -math.pi, 2 * math.pi / SECTORS, stamp=0, sensor_pose=level), goal, rest, 0)

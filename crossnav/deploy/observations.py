@@ -8,7 +8,7 @@ from crossnav.deploy.state import ARRIVED, BAD_NUMBER, BAD_SCAN, DRIVING, STALE,
 from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.lidar.cloud.beams import read_cloud
-from crossnav.perception.lidar.local_map import add_scan, begin_map, doubt_position, window_reach
+from crossnav.perception.lidar.local_map import Lidar, add_scan, begin_map, doubt_position, window_reach
 from crossnav.perception.lidar.returns import Mounting, ScanFields, read_scan
 from crossnav.perception.lidar.sector_ranges import add_movers, begin_sectors, read_sectors
 from crossnav.perception.observation import FARTHEST_GOAL, ObservationArrays
@@ -62,51 +62,59 @@ def _is_within(values: tuple[float, ...], limit: float) -> bool:
 
 
 @inline
-def _admit(state: NavigatorState, stamp: float, now: float) -> bool:
+def _admit(lidar: Lidar, stamp: float, now: float, timeout: float) -> bool:
     """Whether to read a scan. One no newer than the last is passed over, unless the clock went back."""
-    if state.has_scan and stamp <= state.scan_stamp <= now + state.scan_timeout:
-        if stamp < state.scan_stamp or state.scan_valid:
+    if lidar.has_scan and stamp <= lidar.stamp <= now + timeout:
+        if stamp < lidar.stamp or lidar.is_valid:
             return False
     else:
-        state.scan_arrival = now
-    state.has_scan, state.scan_fresh, state.scan_stamp = True, True, stamp
+        lidar.arrival = now
+    lidar.has_scan, lidar.is_fresh, lidar.stamp = True, True, stamp
     return True
 
 
 @kernel
 def take_scan(
-    states: np.ndarray, ranges: np.ndarray, numbers: tuple[float, ...], pose: tuple[float, ...], now: float
+    states: np.ndarray,
+    index: int,
+    ranges: np.ndarray,
+    numbers: tuple[float, ...],
+    pose: tuple[float, ...],
+    now: float,
 ) -> None:
     """`numbers` are the ScanFields and the stamp. `pose` is a Mounting."""
-    state, fields = states[0], ScanFields(*numbers[:5])
-    if _admit(state, numbers[5], now):
+    state, lidar, fields = states[0], states[0].local.lidars[index], ScanFields(*numbers[:5])
+    if _admit(lidar, numbers[5], now, state.scan_timeout):
         is_sound = _is_within(numbers[:3] + numbers[4:5] + pose, _FARTHEST_SENSOR) and fields.range_max > max(
             fields.range_min, 0
         )
-        state.scan_valid = is_sound and (
-            len(ranges) == 1 or (len(ranges) > 1 and fields.angle_increment != 0)
-        )
-        if state.scan_valid:
-            read_scan(state.body, Mounting(*pose), fields, ranges, state.local.returns)
+        lidar.is_valid = is_sound and (len(ranges) == 1 or (len(ranges) > 1 and fields.angle_increment != 0))
+        if lidar.is_valid:
+            read_scan(state.body, Mounting(*pose), fields, ranges, lidar.returns)
 
 
 @kernel
 def take_cloud(
-    states: np.ndarray, points: np.ndarray, numbers: tuple[float, ...], pose: tuple[float, ...], now: float
+    states: np.ndarray,
+    index: int,
+    points: np.ndarray,
+    numbers: tuple[float, ...],
+    pose: tuple[float, ...],
+    now: float,
 ) -> None:
     """`numbers` are the base's roll and pitch, and the stamp."""
-    state, local = states[0], states[0].local
-    if _admit(state, numbers[2], now):
-        state.scan_valid = _is_within(numbers[:2] + pose, _FARTHEST_SENSOR)
-        if state.scan_valid:
+    state, local, lidar = states[0], states[0].local, states[0].local.lidars[index]
+    if _admit(lidar, numbers[2], now, state.scan_timeout):
+        lidar.is_valid = _is_within(numbers[:2] + pose, _FARTHEST_SENSOR)
+        if lidar.is_valid:
             read_cloud(
                 state.body,
                 local.footprint,
                 Mounting(*pose),
                 (numbers[0], numbers[1]),
                 points,
-                local.cloud,
-                local.returns,
+                lidar.cloud,
+                lidar.returns,
             )
 
 
@@ -137,7 +145,8 @@ def _advance(state: NavigatorState, explorer: Explorer, now: float, twist: Twist
     if has_jumped or not state.begun:
         _restart_timers(state, now)
         state.paused_until = state.wary_until = state.looking_until = -math.inf
-        state.has_scan &= state.scan_fresh
+        for index in range(state.local.count):
+            state.local.lidars[index].has_scan &= state.local.lidars[index].is_fresh
     if not state.begun:
         _begin(state, now, twist)
     elif has_jumped:
@@ -157,19 +166,26 @@ def _advance(state: NavigatorState, explorer: Explorer, now: float, twist: Twist
 
 
 @inline
-def _scan_status(state: NavigatorState, now: float) -> int:
-    """Take in a new scan if it is current."""
-    age, timeout = now - state.scan_stamp, state.scan_timeout + 1e-6
+def _lidar_status(state: NavigatorState, index: int, now: float) -> int:
+    """Take in a lidar's new scan if it is current."""
+    lidar = state.local.lidars[index]
+    age, timeout = now - lidar.stamp, state.scan_timeout + 1e-6
     # A spinning lidar stamps a scan when it begins, so one is already a period old when it arrives.
-    is_current = state.has_scan and now - state.scan_arrival <= timeout and -timeout <= age <= 2 * timeout
-    if is_current and state.scan_fresh and state.scan_valid:
-        state.scan_valid, state.scan_fresh = (
-            add_scan(state.local, state.body, state.track, state.scan_stamp),
-            False,
-        )
-    if state.has_scan and not (state.scan_valid and math.isfinite(age)):
+    is_current = lidar.has_scan and now - lidar.arrival <= timeout and -timeout <= age <= 2 * timeout
+    if is_current and lidar.is_fresh and lidar.is_valid:
+        lidar.is_valid, lidar.is_fresh = add_scan(state.local, index, state.body, state.track), False
+    if lidar.has_scan and not (lidar.is_valid and math.isfinite(age)):
         return BAD_SCAN
     return DRIVING if is_current else STALE
+
+
+@inline
+def _scan_status(state: NavigatorState, now: float) -> int:
+    """A lidar that has failed stops the body, whatever the others show."""
+    status = DRIVING
+    for index in range(state.local.count):
+        status = max(status, _lidar_status(state, index, now))
+    return status
 
 
 @inline

@@ -27,7 +27,6 @@ class NavigatorState(Record):
     """What a Navigator holds beside its observation and its explorer.
 
     Attributes:
-        scan_stamp, scan_arrival: The last scan's stamp, and when that stamp first came.
         goal_distance: To the final goal, along the path if there is one.
         intent: How far the commands since `intent.time` would have moved the body.
         walled_since, walled: Since when the scans have shown no way to the goal, and whether that has held.
@@ -37,7 +36,7 @@ class NavigatorState(Record):
 
     body, track, progress, shield, intent = Body(), Track(), Progress(), Shield(), StampedPose()
     goal_tolerance = scan_timeout = goal_distance = goal_bearing = elapsed = 0.0
-    scan_stamp = scan_arrival = walled_since = retry_at = paused_until = idle_since = wary_until = 0.0
-    shielded = begun = has_scan = scan_valid = scan_fresh = path_is_new = walled = False
+    walled_since = retry_at = paused_until = idle_since = wary_until = 0.0
+    shielded = begun = path_is_new = walled = False
     looked_at, looking_until, looking_turn, previous = StampedPose(), 0.0, 0.0, 0
     local, sectors, path = LocalMap(), SectorRanges(), floats(MAX_PATH_POINTS, 2)

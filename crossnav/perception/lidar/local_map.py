@@ -1,6 +1,8 @@
-"""What a robot's lidar has shown of its surroundings: the surfaces, and the space known to be free."""
+"""What a robot's lidars have shown of its surroundings: the surfaces, and the space known to be free."""
 
 import math
+
+import numpy as np
 
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record, floats
@@ -37,29 +39,45 @@ from crossnav.robot.footprint import Footprint
 from crossnav.robot.motion import Pose, from_local, pose_at
 
 FINEST_CELL = 0.025
+MAX_LIDARS = 4
 _LEAST_SLIP = 1e-3
 _LOW_THINGS_DEPTH, _LOW_THINGS_REACH = 0.35, 2.5
 _INTO_SURFACES = 1.5
 """Free space is marked this many cells into a surface, so that only its exact points bound the body."""
 
 
-class LocalMap(Record):
-    """`eye` is the lidar's place and the body's yaw when the `ring` was taken, in the free space's frame."""
+class Lidar(Record):
+    """One lidar's last scan, and what has been learned of it.
 
-    surfaces, space, ring, footprint = Surfaces(), FreeSpace(), Ring(), Footprint()
-    returns, cloud, noise, own_parts = Returns(), CloudWork(), Noise(), OwnParts()
-    eye_x = eye_y = eye_yaw = 0.0
-    gaps, too_close, tracker, has_eye = Gaps(), TooClose(), Tracker(), False
+    Attributes:
+        eye_x, eye_y, eye_yaw: Its place and the body's yaw when the `ring` was taken, in the map's frame.
+        stamp, arrival: The last scan's stamp, and when that stamp first came.
+    """
+
+    ring, returns, cloud, noise, own_parts = Ring(), Returns(), CloudWork(), Noise(), OwnParts()
+    eye_x = eye_y = eye_yaw = stamp = arrival = 0.0
+    gaps, too_close, tracker = Gaps(), TooClose(), Tracker()
+    has_eye = has_scan = is_valid = is_fresh = False
+
+
+class LocalMap(Record):
+    """One map, drawn by the first `count` of the `lidars`. `forget_lidars` readies those."""
+
+    surfaces, space, footprint = Surfaces(), FreeSpace(), Footprint()
+    lidars, count = np.zeros(MAX_LIDARS, Lidar.dtype), 0
     sights = outline_x = outline_y = floats(BINS)
 
 
-def forget_lidar(local: LocalMap) -> None:
-    """Forget what has been learned of the lidar and its driver."""
-    local["gaps"], local["too_close"] = Gaps.array()[0], TooClose.array()[0]
-    local["has_eye"] = local["returns"]["marks_open_space"] = local["own_parts"]["count"] = 0
-    local["cloud"]["ground"]["noise"] = 0
-    local["cloud"]["image"]["spread"] = local["cloud"]["inside"] = local["cloud"]["outside"] = 0
-    local["noise"]["deviation"] = local["noise"]["offsets"] = local["noise"]["turn"] = 0
+def forget_lidars(local: LocalMap) -> None:
+    """Forget what has been learned of the lidars and their drivers, and how many they are."""
+    local["count"] = 1
+    for lidar in local["lidars"]:
+        lidar["has_scan"] = lidar["is_fresh"] = 0
+        lidar["gaps"], lidar["too_close"] = Gaps.array()[0], TooClose.array()[0]
+        lidar["has_eye"] = lidar["returns"]["marks_open_space"] = lidar["own_parts"]["count"] = 0
+        lidar["cloud"]["ground"]["noise"] = 0
+        lidar["cloud"]["image"]["spread"] = lidar["cloud"]["inside"] = lidar["cloud"]["outside"] = 0
+        lidar["noise"]["deviation"] = lidar["noise"]["offsets"] = lidar["noise"]["turn"] = 0
 
 
 @inline
@@ -67,11 +85,17 @@ def window_reach(local: LocalMap) -> float:
     return USABLE_CELLS * local.space.cell
 
 
+@inline
+def _begin_trackers(local: LocalMap) -> None:
+    for index in range(MAX_LIDARS):
+        begin_tracker(local.lidars[index].tracker, BINS)
+
+
 @kernel
 def begin_map(local: LocalMap, body: Body, reach: float) -> None:
     """Forget all, for a body at the origin that needs to know free space as far as `reach`."""
     space = local.space
-    begin_tracker(local.tracker, BINS)
+    _begin_trackers(local)
     space.cells[:], space.cell = 0, max(min(reach, body.max_range) / USABLE_CELLS, FINEST_CELL)
     space.left = space.bottom = space.start_x = space.start_y = 0
     space.start_radius, local.surfaces.count, local.surfaces.fresh, local.surfaces.reach = (
@@ -89,7 +113,9 @@ def in_map(local: LocalMap, pose: Pose) -> Pose:
     dx, dy = follow_body(space, pose.x, pose.y)
     for index in range(surfaces.count if dx or dy else 0):
         surfaces.x[index], surfaces.y[index] = surfaces.x[index] - dx, surfaces.y[index] - dy
-    local.eye_x, local.eye_y = local.eye_x - dx, local.eye_y - dy
+    for index in range(local.count):
+        lidar = local.lidars[index]
+        lidar.eye_x, lidar.eye_y = lidar.eye_x - dx, lidar.eye_y - dy
     return Pose(pose.x - space.left, pose.y - space.bottom, pose.yaw, pose.cos, pose.sin)
 
 
@@ -97,7 +123,7 @@ def in_map(local: LocalMap, pose: Pose) -> Pose:
 def doubt_position(local: LocalMap, pose: Pose) -> None:
     """The body may have been moved unawares: surfaces stay, but free space only within its turning circle."""
     here = in_map(local, pose)
-    begin_tracker(local.tracker, BINS)
+    _begin_trackers(local)
     keep_only_near(local.space, here.x, here.y, local.space.start_radius)
 
 
@@ -112,11 +138,11 @@ def _restart_if_carried(space: FreeSpace, here: Pose) -> None:
 
 
 @inline
-def _mark_free(local: LocalMap, eye: Pose) -> None:
-    ring, nearest, depth = local.ring, local.surfaces.nearest, _INTO_SURFACES * local.space.cell
+def _mark_free(local: LocalMap, lidar: Lidar, eye: Pose) -> None:
+    ring, nearest, depth = lidar.ring, local.surfaces.nearest, _INTO_SURFACES * local.space.cell
     reach, sights = window_reach(local) + depth, local.sights
     # Some drivers report what is too near as open space, and a 3D lidar's rays pass over what is low.
-    overlooked = local.returns.range_min if local.returns.is_planar else reach
+    overlooked = lidar.returns.range_min if lidar.returns.is_planar else reach
     for index in range(BINS):
         sight = ring.sight[index] if ring.kind[index] <= OPEN else 0.0
         if ring.kind[index] <= DOUBTFUL and sight >= ring.end[index]:
@@ -132,25 +158,25 @@ def _mark_free(local: LocalMap, eye: Pose) -> None:
 
 
 @inline
-def _doubt_low_shadows(local: LocalMap, eye: Pose) -> None:
+def _doubt_low_shadows(local: LocalMap, lidar: Lidar, eye: Pose) -> None:
     """Rays that passed over a low thing, before any met it, said nothing of its far side."""
-    ring, cell = local.ring, local.space.cell
+    ring, cell = lidar.ring, local.space.cell
     for index in range(BINS):
-        if ring.kind[index] <= DOUBTFUL and ring.high[index] < local.returns.lidar.z:
+        if ring.kind[index] <= DOUBTFUL and ring.high[index] < lidar.returns.lidar.z:
             for step in range(2, int(_LOW_THINGS_DEPTH / cell) if ring.end[index] < _LOW_THINGS_REACH else 0):
                 distance = ring.end[index] + (step + 0.5) * cell
                 forget_cell(local.space, *from_local(eye, distance * COS[index], distance * SIN[index]))
 
 
 @inline
-def _corrected_eye(local: LocalMap, track: Track, here: Pose) -> Pose:
+def _corrected_eye(local: LocalMap, lidar: Lidar, track: Track, here: Pose) -> Pose:
     """The lidar's pose. Where the body's was only integrated from twists, the scan corrects both."""
-    space, lidar = local.space, local.returns.lidar
-    eye = Pose(*from_local(here, lidar.x, lidar.y), here.yaw, here.cos, here.sin)
+    space, mount = local.space, lidar.returns.lidar
+    eye = Pose(*from_local(here, mount.x, mount.y), here.yaw, here.cos, here.sin)
     if track.slip + track.yaw_slip < _LEAST_SLIP:
         return eye
-    slip = track.slip + track.yaw_slip * math.hypot(lidar.x, lidar.y), track.yaw_slip
-    better = match_scan(local.surfaces, local.ring, eye, slip, local.noise.deviation)
+    slip = track.slip + track.yaw_slip * math.hypot(mount.x, mount.y), track.yaw_slip
+    better = match_scan(local.surfaces, lidar.ring, eye, slip, lidar.noise.deviation)
     correct_track(
         track,
         eye.x + space.left,
@@ -161,44 +187,45 @@ def _corrected_eye(local: LocalMap, track: Track, here: Pose) -> Pose:
 
 
 @kernel
-def add_scan(local: LocalMap, body: Body, track: Track, stamp: float) -> bool:
-    """Take in `local.returns`, whose first beam was taken at `stamp`. False if they show nothing."""
-    returns, envelope = local.returns, envelope_of(body)
-    measure_noise(local.noise, returns)
+def add_scan(local: LocalMap, index: int, body: Body, track: Track) -> bool:
+    """Take in the returns of one of the lidars. False if they show nothing."""
+    lidar, local.surfaces.lidar = local.lidars[index], index
+    returns, stamp, envelope = lidar.returns, lidar.stamp, envelope_of(body)
+    measure_noise(lidar.noise, returns)
     if returns.is_planar:
-        mark_own_parts(local.own_parts, envelope, local.footprint, local.noise.deviation, returns)
+        mark_own_parts(lidar.own_parts, envelope, local.footprint, lidar.noise.deviation, returns)
     if not returns.count:
         return False
-    allow_for_noise(local.noise, returns)
+    allow_for_noise(lidar.noise, returns)
     # A sweep cannot end in the future: that driver stamps its last beam.
     duration = returns.time_step * (returns.count - 1)
     stamp -= max(stamp + returns.first_time + max(duration, 0) - track.now.time, 0) if duration else 0
     time = stamp + returns.first_time + duration / 2
     pose = pose_then(track, time)
-    build_ring(local.ring, returns, track, stamp, pose)
-    here, last = in_map(local, pose), pose_at(local.eye_x, local.eye_y, local.eye_yaw)
+    build_ring(lidar.ring, returns, track, stamp, pose)
+    here, last = in_map(local, pose), pose_at(lidar.eye_x, lidar.eye_y, lidar.eye_yaw)
     _restart_if_carried(local.space, here)
-    eye = _corrected_eye(local, track, here)
-    local.eye_x, local.eye_y, local.eye_yaw = eye.x, eye.y, eye.yaw
-    ring, surfaces, motion = local.ring, local.surfaces, relative(last if local.has_eye else eye, eye)
-    local.has_eye = True
-    update_surfaces(surfaces, ring, returns, local.cloud, eye, local.noise.deviation)
-    if is_dead(local.gaps, ring, returns, surfaces):
+    eye = _corrected_eye(local, lidar, track, here)
+    lidar.eye_x, lidar.eye_y, lidar.eye_yaw = eye.x, eye.y, eye.yaw
+    ring, surfaces, motion = lidar.ring, local.surfaces, relative(last if lidar.has_eye else eye, eye)
+    lidar.has_eye = True
+    update_surfaces(surfaces, ring, returns, lidar.cloud, eye, lidar.noise.deviation)
+    if is_dead(lidar.gaps, ring, returns, surfaces):
         return False
     if not returns.marks_open_space:
-        judge_gaps(local.gaps, ring, returns, surfaces, local.space, envelope, eye)
+        judge_gaps(lidar.gaps, ring, returns, surfaces, local.space, envelope, eye)
     left, bottom = local.space.left, local.space.bottom
     track_ring(
-        local.tracker,
+        lidar.tracker,
         ring,
         Pose(eye.x + left, eye.y + bottom, eye.yaw, eye.cos, eye.sin),
         time,
-        local.noise.deviation,
+        lidar.noise.deviation,
     )
-    erase_trails(local.tracker, surfaces, left, bottom)
+    erase_trails(lidar.tracker, surfaces, left, bottom)
     add_returns(surfaces, ring, eye)
     if not returns.is_planar:
-        _doubt_low_shadows(local, eye)
-    add_too_close(local.too_close, ring, returns, surfaces, local.space, envelope, eye, motion)
-    _mark_free(local, eye)
+        _doubt_low_shadows(local, lidar, eye)
+    add_too_close(lidar.too_close, ring, returns, surfaces, local.space, envelope, eye, motion)
+    _mark_free(local, lidar, eye)
     return True

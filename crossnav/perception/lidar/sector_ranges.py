@@ -21,8 +21,8 @@ from crossnav.kernels.lanes import (
 from crossnav.kernels.records import Record, floats
 from crossnav.perception.lidar.free_space import free_distance
 from crossnav.perception.lidar.local_map import LocalMap, in_map, window_reach
-from crossnav.perception.lidar.returns import MISSING, OPEN
-from crossnav.perception.lidar.ring import bin_at, bin_position
+from crossnav.perception.lidar.returns import MISSING, OPEN, UNSEEN
+from crossnav.perception.lidar.ring import BIN_ANGLE, BINS, bin_at, bin_position
 from crossnav.perception.lidar.surfaces import FLEETING, GONE
 from crossnav.perception.outline import BLIND, LEAST_CLEARANCE
 from crossnav.perception.points import COS, DRIFT, MEMORY_SCANS, SECTORS, SIN, Points
@@ -31,7 +31,7 @@ from crossnav.perception.tracking.velocities import draw_seen_movers, draw_unsee
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of, point_clearance
 from crossnav.robot.footprint import footprint_clearance
-from crossnav.robot.motion import Pose, pose_at, to_local
+from crossnav.robot.motion import Pose, to_local
 
 _EXACT = 0.01
 """An old point's radius beyond this shortens its range."""
@@ -74,7 +74,8 @@ def begin_sectors(sectors: SectorRanges, body: Body) -> None:
 def _meet_body(local: LocalMap, body: Body, sectors: SectorRanges, index: int, x: float, y: float) -> bool:
     """Deal with a point in the envelope. False if it is no obstacle."""
     clearance = footprint_clearance(envelope_of(body), local.footprint, x, y)
-    if clearance < -_UNDER_BODY - 3 * local.noise.deviation and index < local.surfaces.fresh:
+    deviation = local.lidars[local.surfaces.source[index] >> 1].noise.deviation
+    if clearance < -_UNDER_BODY - 3 * deviation and index < local.surfaces.fresh:
         local.surfaces.x[index], local.surfaces.misses[index] = FAR, FLEETING
         return False
     sector = sector_at(sector_position(x, y, SECTORS), SECTORS)
@@ -115,6 +116,17 @@ def _bin_surfaces(local: LocalMap, body: Body, here: Pose, sectors: SectorRanges
                 sectors.certain[sector] = min(sectors.certain[sector], lane(least, at))
 
 
+@inline
+def _best_beam(local: LocalMap, x: float, y: float) -> float:
+    """The kind of the most telling beam that any lidar last sent towards a point."""
+    kind = UNSEEN
+    for index in range(local.count):
+        lidar = local.lidars[index]
+        turn = bin_position(x - lidar.eye_x, y - lidar.eye_y) - lidar.eye_yaw / BIN_ANGLE
+        kind = min(kind, lidar.ring.kind[bin_at(turn - BINS * math.floor(turn / BINS))])
+    return kind
+
+
 @kernel
 def read_sectors(
     local: LocalMap,
@@ -130,7 +142,7 @@ def read_sectors(
     As in training, a policy sees unknown space as a wall only where the lidar is blind, and not in shadows or
     beyond its sight. While it `is_wary`, it also does behind the robot's own parts.
     """
-    here, eye = in_map(local, pose), pose_at(local.eye_x, local.eye_y, local.eye_yaw)
+    here = in_map(local, pose)
     ranges[:] = sectors.certain[:] = body.max_range
     sectors.intruding[:], intruders.count, sectors.nearest_unknown = FAR, 0, FAR
     _bin_surfaces(local, body, here, sectors, ranges)
@@ -145,9 +157,7 @@ def read_sectors(
         )
         sectors.certain[sector] = max(min(sectors.certain[sector], frontier), start)
         if frontier < ranges[sector]:
-            kind = local.ring.kind[
-                bin_at(bin_position(*to_local(eye, here.x + frontier * cos, here.y + frontier * sin)))
-            ]
+            kind = _best_beam(local, here.x + frontier * cos, here.y + frontier * sin)
             if kind > OPEN:
                 sectors.nearest_unknown = min(sectors.nearest_unknown, frontier)
             if kind >= MISSING or (is_wary and kind > OPEN):
@@ -171,13 +181,14 @@ def add_movers(
     velocities: np.ndarray,
 ) -> None:
     """Draw what moves over what `read_sectors` wrote, where it is by now. No map is to remember it."""
-    tracker, velocities[:] = local.tracker, 0
-    if not tracker.moving:
-        return
-    age = min(max(now - tracker.time, 0), _LONGEST_FORECAST)
-    draw_seen_movers(tracker, pose, age, ranges, velocities)
-    draw_unseen_movers(tracker, envelope_of(body), pose, age, ranges, velocities)
-    for sector in range(SECTORS):
+    moving, velocities[:] = 0, 0
+    for index in range(local.count):
+        tracker = local.lidars[index].tracker
+        if tracker.moving:
+            moving, age = moving + tracker.moving, min(max(now - tracker.time, 0), _LONGEST_FORECAST)
+            draw_seen_movers(tracker, pose, age, ranges, velocities)
+            draw_unseen_movers(tracker, envelope_of(body), pose, age, ranges, velocities)
+    for sector in range(SECTORS if moving else 0):
         if moves(velocities, sector):
             ranges[sector] = max(ranges[sector], sectors.outline[sector])
             sectors.seen[sector] = BLIND if is_passing(velocities, sector) else sectors.seen[sector]

@@ -30,6 +30,8 @@ _FINE, _COARSE, _TILE = 0.0125, 0.05, 512
 """One old point is kept in each square of these sides, the finer as far as a tile of them reaches."""
 _LARGEST_RADIUS, _ASTRAY = 0.04, 0.05
 _SAME_HEIGHT, _JUST_UNDER = 1e-4, 0.005
+_SAME_PLANE = 0.05
+"""A planar lidar judges another's points only if its beam passes within this height of them."""
 _STANDING = 0.2
 """What is lower than this stands on the floor, so a ray that passes under it has seen through it."""
 _LONGEST_DORMANT = 400
@@ -44,14 +46,16 @@ class Surfaces(Record):
         low, high: The heights between which it was seen.
         radius: How far it stands for its surface.
         misses: How many scans have seen through it.
+        source: Twice the index of the lidar that saw it, plus 1 while it is of that lidar's last scan.
+        lidar: The index of the lidar whose scan is being taken in.
         nearest: In each of the ring's bins, the nearest old point that the scan did not account for.
         expected: EXPECTED where such a point should have given a return, BEHIND if beams may pass over it.
     """
 
     x = y = low = high = radius = misses = floats(CAPACITY + 2 * BINS + LANES)
-    thin = np.zeros(len(x), np.uint8)
-    count = fresh = 0
-    reach = REACH
+    thin = source = np.zeros(len(x), np.uint8)
+    count = fresh = lidar = 0
+    reach = 0.0
     nearest, expected = floats(BINS), np.zeros(BINS, np.uint8)
     taken = np.zeros((2, _TILE * _TILE // 64), np.int64)
 
@@ -63,6 +67,7 @@ def add_point(
     at = np.uint64(surfaces.count)
     surfaces.x[at], surfaces.y[at], surfaces.low[at], surfaces.high[at] = x, y, low, high
     surfaces.radius[at], surfaces.misses[at], surfaces.thin[at] = radius, misses, False
+    surfaces.source[at] = 2 * surfaces.lidar + 1
     surfaces.count += 1
 
 
@@ -154,8 +159,9 @@ def _keep(
         surfaces.radius[at] if old < surfaces.fresh else min(0.5 * returns.step * distance, _LARGEST_RADIUS)
     )
     radius, index = max(radius, 0.7 * (_COARSE if is_coarse else _FINE)), bin_at(position)
+    source = surfaces.source[at] & ~1
     add_point(surfaces, x, y, surfaces.low[at], high, radius, misses)
-    surfaces.thin[surfaces.count - 1] = thin
+    surfaces.thin[surfaces.count - 1], surfaces.source[surfaces.count - 1] = thin, source
     if misses < GONE and (
         ring.kind[index] > DOUBTFUL or distance < returns.range_min or not returns.is_planar
     ):
@@ -164,6 +170,20 @@ def _keep(
         )
         expected = 0 if distance >= 0.9 * returns.reach else EXPECTED if is_met else BEHIND
         _block_bins(surfaces, position, distance, radius, expected)
+
+
+@kernel
+def _leave_to_its_lidar(surfaces: Surfaces, at: int, returns: Returns, rise: float) -> bool:
+    """Carry another lidar's point over as it is, if that lidar still sees it or this one cannot."""
+    x, y, low, high = surfaces.x[at], surfaces.y[at], surfaces.low[at], surfaces.high[at]
+    source, thin = surfaces.source[at], surfaces.thin[at]
+    is_in_plane = low - _SAME_PLANE <= returns.lidar.z + rise <= high + _SAME_PLANE
+    if not source & 1 and (is_in_plane or not returns.is_planar):
+        return False
+    if surfaces.count < CAPACITY:
+        add_point(surfaces, x, y, low, high, surfaces.radius[at], surfaces.misses[at])
+        surfaces.thin[surfaces.count - 1], surfaces.source[surfaces.count - 1] = thin, source
+    return True
 
 
 @inline
@@ -191,9 +211,12 @@ def update_surfaces(
             position = np.float64(lane(positions, old - first))
             misses: float = np.float64(surfaces.misses[at])
             index, low, high = bin_at(position), surfaces.low[at], surfaces.high[at]
-            if misses == FLEETING or not distance < surfaces.reach:
+            if not distance < surfaces.reach or (
+                surfaces.source[at] >> 1 != surfaces.lidar
+                and _leave_to_its_lidar(surfaces, old, returns, ring.slope[index] * distance)
+            ):
                 continue
-            if _is_seen_again(ring, index, distance, low, tolerance):
+            if misses == FLEETING or _is_seen_again(ring, index, distance, low, tolerance):
                 continue
             may_be_dark = surfaces.thin[at] and returns.is_planar and distance > returns.range_min
             start, length = dark_run(ring, index, distance, with_dropout) if may_be_dark else (0, 0)
