@@ -77,8 +77,8 @@ def tuned_fields(name, policy):
     """Each weight's own one-element array."""
     if name != "teacher":
         return {field: policy.weights[field] for field in policy.weights.dtype.names}
-    weights = policy.crowd_weights
-    own = {field: weights[field] for field in weights.dtype.names if field not in ("base", "width")}
+    weights = policy.crowd_weights[:1]
+    own = {field: weights[field] for field in weights.dtype.names if field not in ("base", "width", "stall")}
     return own | {field: weights["base"][field] for field in CROWD_BASE}
 
 
@@ -123,12 +123,9 @@ def main(
         )
         differences = losses[:, 0] - losses[:, 1]
         mean -= step * differences @ offsets / np.linalg.norm(differences)
+        figures = f"{generation}: loss {losses.mean():.3f}, failed {np.mean(losses >= TIMEOUT):.1%}"
         rounded = {field: float(f"{value:.3g}") for field, value in weights(mean).items()}
-        print(
-            f"{generation}: loss {losses.mean():.3f}, failed {np.mean(losses >= TIMEOUT):.1%}",
-            json.dumps(rounded),
-            flush=True,
-        )
+        print(figures, json.dumps(rounded), flush=True)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ def require_choice(field: str, value: object, choices: Collection[object]) -> No
 def require_number(field: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """Return `value` as a float, or refuse it unless it is a finite number in [low, high]."""
     if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value) if abs(value) < 1e308 else math.inf
+        is_huge = isinstance(value, int) and value.bit_length() > 1000
+        number = math.inf if is_huge else float(value)
         if math.isfinite(number) and low <= number <= high:
             return number
     span = "" if (low, high) == (-math.inf, math.inf) else f" from {low:g} to {high:g}"

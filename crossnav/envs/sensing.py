@@ -1,11 +1,13 @@
 """From an environment's true ranges to its observation's ranges and velocities."""
 
+import numpy as np
+
 from crossnav.envs.faults import corrupt, hide_unseen
 from crossnav.envs.movement import pose_of
 from crossnav.envs.state import Batch
 from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.memory import update_memory
-from crossnav.perception.outline import BLIND
+from crossnav.perception.outline import BLIND, set_vertex
 from crossnav.perception.tracking.velocities import draw_unseen_movers, is_passing, moves, track_sectors
 from crossnav.robot.envelope import envelope_of
 
@@ -35,6 +37,11 @@ def _observe_motion(batch: Batch, index: int) -> None:
     recalled = batch.nearness[index, : len(seen)]
     update_memory(body, state.sight, odometry, batch.directions, seen, batch.outlines[index], recalled)
     for sector in range(len(seen)):
+        if ranges[sector] != BLIND and seen[sector] == BLIND and recalled[sector] < clean[sector]:
+            # The way to a mover has been seen to be free.
+            vertex = batch.outlines[index, 0, sector]
+            set_vertex(vertex, odometry, batch.directions, sector, np.float64(clean[sector]), 0.0)
+            vertex.solid = vertex.recalled = False
         if ranges[sector] == BLIND or (recalled[sector] < clean[sector] and not moves(velocities, sector)):
             ranges[sector] = clean[sector] = recalled[sector]
     draw_unseen_movers(tracker, envelope_of(body), odometry, 0.0, clean, velocities)

@@ -48,7 +48,7 @@ def test_it_finds_its_way_with_slow_late_scans(lidar, control_hz, gives_pose):
 @pytest.mark.parametrize("policy", ["student", "teacher"])
 def test_every_real_robot_drives(data, policy):
     for folder in sorted((data / "robots").iterdir()):
-        navigator = Navigator(folder, policy)
+        navigator = Navigator(replace(Descriptor.load(folder), sensor_yaw=0.0), policy)
         drive = Drive(navigator, COURSE, (8, 1), control_hz=10)
         assert drive.run(120) == "arrived", folder.name
         assert drive.clearance() > 0.02, folder.name
@@ -215,9 +215,32 @@ def test_nothing_compiles_during_a_step(policy):
     assert not recorder.buffer
 
 
-def test_a_body_that_the_student_does_not_cover_is_refused():
+def test_the_teacher_drives_a_body_that_the_student_does_not_cover(caplog):
+    wide = replace(GO2, half_width=0.9)
     with pytest.raises(CrossnavError, match="crossnav distill"):
-        Navigator(replace(GO2, half_width=0.9))
+        Navigator(wide, "student")
+    assert Drive(Navigator(wide), HALL, (5, 0)).run(20) == "arrived"
+    assert "Driving with the teacher" in caplog.text
+
+
+def test_it_stands_until_a_scan_says_where_an_assumed_lidar_is(tmp_path):
+    file = tmp_path / "nav2.yaml"
+    file.write_text(
+        "local_costmap: {local_costmap: {ros__parameters: {robot_radius: 0.2}}}\n"
+        "velocity_smoother: {ros__parameters: {max_velocity: [0.5, 0.0, 1.0]}}\n"
+    )
+    navigator = Navigator(file)
+    command = navigator.step(hall(0), (5, 0), REST, 0)
+    assert command[:2] == (REST, "invalid")
+    assert "sensor_yaw" in command.reason
+    placed = replace(hall(0.1), sensor_pose=(0, 0, 0.2, 0, 0, 0))
+    assert navigator.step(placed, (5, 0), REST, 0.1).status == "driving"
+
+
+@pytest.mark.parametrize("name", ["descriptor", "policy", "delay", "max_vx"])
+def test_an_assignment_that_would_have_no_effect_is_an_error(navigator, name):
+    with pytest.raises(CrossnavError, match=name):
+        setattr(navigator, name, 0.3)
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def is_dead(gaps: Gaps, ring: Ring, returns: Returns, surfaces: Surfaces) -> boo
     near, lost, near_returns = _RECEDING * returns.reach, 0, 0
     for index in range(BINS):
         lost += (
-            ring.kind[index] == MISSING
+            ring.kind[index] < UNSEEN
             and surfaces.expected[index] == EXPECTED
             and surfaces.nearest[index] < near
         )

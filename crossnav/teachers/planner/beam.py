@@ -22,6 +22,7 @@ from crossnav.teachers.planner.cost import (
     first_braking_slack,
 )
 from crossnav.teachers.planner.crowd_cost import crowd_manoeuvres, meeting_risk
+from crossnav.teachers.planner.manoeuvres import every_manoeuvre
 from crossnav.teachers.planner.tree import SAVED, restore_branch, save_branch
 from crossnav.teachers.planner.weights import CrowdWeights
 
@@ -142,6 +143,8 @@ def search_in_time(
         for parent in parents:
             branch = restore_branch(nodes, parent)
             manoeuvres = crowd_manoeuvres(body, branch.command)
+            if not movers.count:
+                manoeuvres = every_manoeuvre(w.base, body, problem, branch.command)
             branch, score = _grow(w, body, problem, points, movers, branch, manoeuvres, stage, time)
             save_branch(children, count, branch, score)
             beam.roots[stage % 2, count : count + LANES], count = roots[parent], count + LANES

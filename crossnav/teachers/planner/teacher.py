@@ -13,14 +13,15 @@ from crossnav.perception.movers import Movers, find_movers, keep_movers_within
 from crossnav.perception.observation import Observation, ObservationArrays, like
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
-from crossnav.robot.primitives import COUNT, PRIMITIVES
+from crossnav.robot.primitives import COUNT, PRIMITIVES, STOP
 from crossnav.teachers.expert import REGRET_WINDOW, Labels
 from crossnav.teachers.planner.beam import Beam, crowd_horizon, search_in_time
 from crossnav.teachers.planner.cost import set_up_problem
 from crossnav.teachers.planner.crowd_cost import looking_beyond
 from crossnav.teachers.planner.guide import Workspace
+from crossnav.teachers.planner.stalls import fastest_free_turn, is_stalled, side_to_look
 from crossnav.teachers.planner.tree import new_levels, search
-from crossnav.teachers.planner.weights import CrowdWeights, Weights
+from crossnav.teachers.planner.weights import CrowdWeights, StallWeights, Weights
 from crossnav.teachers.targets import discrepancies
 
 
@@ -45,7 +46,8 @@ def _plan_in_time(
 ) -> int:
     goal, twist, scan = rows.goals[row], rows.twists[row], work.scan
     problem = set_up_problem(w.base, body, work.movers.standing, goal, twist, scan, crowd_horizon(w, body))
-    problem = looking_beyond(w, body, problem, scan.points, np.float64(goal[0]))
+    if work.movers.count:
+        problem = looking_beyond(w, body, problem, scan.points, np.float64(goal[0]))
     return search_in_time(
         w, body, problem, scan.points, work.movers, work.beam, twist, rows.previous[row], budget, costs
     )
@@ -62,6 +64,7 @@ def _plan(
 ) -> tuple[np.ndarray, np.ndarray]:
     choices, costs = np.empty(len(rows.bodies), np.int64), np.empty((len(rows.bodies), COUNT), np.float32)
     works, w, crowd = np.empty(1, _WORK), weights[0], crowd_weights[0]
+    stalled = crowd_weights[1]
     for row in range(len(choices)):
         body, twist, previous, work = rows.bodies[row], rows.twists[row], rows.previous[row], works[0]
         find_movers(rows.ranges[row], rows.velocities[row], body.max_range, work.movers)
@@ -71,9 +74,16 @@ def _plan(
             choices[row] = _plan_in_time(crowd, body, rows, row, work, budget, costs[row])
             continue
         problem = set_up_problem(w, body, work.movers.standing, rows.goals[row], twist, work.scan, 0.0)
-        choices[row] = search(
-            w, body, problem, work.scan, levels, twist, previous, window, budget, costs[row]
+        side = side_to_look(body, work.scan.ranges, rows.goals[row, 1])
+        choice = search(
+            w, body, problem, work.scan, levels, twist, previous, FAR if side else window, budget, costs[row]
         )
+        turn = fastest_free_turn(body, side, costs[row]) if side else STOP
+        if turn != STOP:
+            choice, costs[row, turn] = turn, costs[row, choice] - REGRET_WINDOW
+        elif is_stalled(w, problem, choice, costs[row, choice], stalled.stall):
+            choice = _plan_in_time(stalled, body, rows, row, work, budget, costs[row])
+        choices[row] = choice
     return choices, costs
 
 
@@ -89,7 +99,10 @@ class Teacher:
     def __init__(self, budget: int | None = None) -> None:
         self.budget = 1 << 60 if budget is None else require_integer("budget", budget, 1)
         self.action_space = action_space("primitive")
-        self.weights, self.crowd_weights = Weights.array(), CrowdWeights.array()
+        self.weights, self.crowd_weights = (
+            Weights.array(),
+            np.concatenate([CrowdWeights.array(), StallWeights.array()]),
+        )
 
     def plan(self, observation: Observation, window: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """The choices, (n,), and each primitive's cost, (n, K), exact within `window` of the least."""

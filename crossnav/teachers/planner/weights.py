@@ -82,6 +82,7 @@ class CrowdWeights(Record):
     width = 64.0  # how many sequences each stage keeps
     cell = 0.2  # sequences are alike within this share of the distance driven at full speed
     farthest = 5.0  # how far a point on a route may be moved on
+    stall = 0.3  # the tree has stalled if it gains less than this share of its horizon
     # A meeting with what moves.
     meeting = 30.0  # per second of it
     gap = 0.05  # the clearance at which it begins
@@ -100,3 +101,25 @@ class CrowdWeights(Record):
     depth = 0.5  # per blur of overlap
     driving_into = 1.0  # how much more it costs at 1 m/s towards the thing
     fading = 3.0  # it counts e times less after this many seconds
+
+
+class _Bold(Weights):
+    """Clearance gives way to progress."""
+
+    clearance = 0.4
+    later_clearance = 1.0
+    stop = 0.5
+    switch = 0.15
+    first_best = 0.3
+    reverse = 0.05
+
+
+class StallWeights(CrowdWeights):
+    """For the same search where the tree has stalled."""
+
+    base = _Bold()
+    horizon = 2.2
+    reach = 1.2
+    first_stage = 0.15
+    width = 64.0
+    cell = 0.05

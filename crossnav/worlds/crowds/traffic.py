@@ -35,6 +35,8 @@ _FIRST_MEETING = 2.0
 _WARNING = 1.5
 """Nobody starts within this many seconds' walk of the robot."""
 _ABREAST = 0.7
+_HEEDLESS_SHARE = 0.5
+"""Of the unyielding parties that cross, these brake for nothing, however `careful` the traffic is."""
 
 
 class Traffic(NamedTuple):
@@ -161,6 +163,8 @@ def _lead_party(
     walker.place, walker.direction = middle, -1 if comes_towards else 1
     if walker.manner == UNYIELDING and kind in (_CROSS, _MEET) and not steady_pace(path, walker) and is_fussy:
         return False
+    if walker.manner == UNYIELDING and kind == _CROSS and draw.lane < _HEEDLESS_SHARE:
+        walker.manner = HEEDLESS
     walker.side = walker.lane = 0 if crosses else (0.5 * draw.lane - 0.35) * walker.direction
     walker.side_speed = walker.waiting = walker.held = walker.wary = walker.entry_gap = 0
     rewind(path, walker, max(_arrival(route, trip.yaw, trip.body, point) + draw.timing - 0.4, 0))
