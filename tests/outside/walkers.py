@@ -139,3 +139,9 @@ def random_people(rng, seconds, rate):
             rows = np.c_[begin + 0.4 * steps, places + aside + rng.normal(0, 0.02, (50, 2))]
             people.append(rows[: max(np.argmax(np.r_[(abs(places) > (10.5, 6.5)).any(1), True]), 2)])
     return people
+
+
+def straight_walkers(walks, seconds=30):
+    """Each (x, y, vx, vy) walks on at that velocity."""
+    walks = np.array(walks, float)
+    return Walkers(walks[:, :2] + times_of(0, seconds)[:, None, None] * walks[:, 2:], 0.25)

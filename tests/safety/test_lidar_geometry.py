@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import shapely
 from shapely.affinity import rotate, translate
@@ -13,7 +14,7 @@ from tests.outside.drives import Drive, run
 from tests.outside.faults import ideal_lidar
 from tests.outside.lidars import Lidar
 from tests.outside.rammers import Holder
-from tests.outside.world import as_solids, block, box, cylinder, room
+from tests.outside.world import as_solids, block, box, cylinder, nearest, room
 
 ROOM = room(-9, -9, 14, 12)
 CART = crossnav.Descriptor(0.4, 0.4, 0.28, 0.5, 1.0, 0, 1.5, 0.3, 8.0, 0.35, max_ax=1.0, max_yaw_accel=2.0)
@@ -93,3 +94,20 @@ def test_ground_that_rises_gently_is_ground(foot, grade):
     outcome = run(Drive(body, lidar, corridor, (8, 0), seconds=12, floor=(foot, grade)))
     # The simulator does not lift the body, so it judges no farther than the foot.
     assert max(step.pose[0] for step in outcome.steps) >= foot
+
+
+@pytest.mark.parametrize("noise", [0.015, 0.03])
+def test_a_noisy_floor_under_a_dome_lidar_is_no_obstacle(noise):
+    body = preset("go2")
+    lidar = Lidar((0.29, 0.0, 0.28, 0.0, 2.878, 0.0), 8.0, kind="dome", beams=4000, noise=noise)
+    assert run(Drive(body, lidar, as_solids(room(-3, -3, 8, 3)), (5, 0), seconds=10)).end == "arrived"
+
+
+def test_a_sweep_taken_while_turning_is_straightened():
+    body, walls = replace(preset("go2"), max_yaw_rate=3.0), as_solids(room(-2, -1.5, 3, 2.5))
+    lidar = replace(ideal_lidar(body), skew=True, hz=5)
+    outcome = run(Drive(body, lidar, walls, (9, 0), seconds=2), Holder(0, 0, 1))
+    ranges, yaw = outcome.navigator.observation["ranges"], outcome.steps[-1].pose[2]
+    bearings = yaw + np.linspace(-np.pi, np.pi, 128, endpoint=False)
+    points = zip(ranges * np.cos(bearings), ranges * np.sin(bearings), strict=True)
+    assert max(abs(nearest(walls, x, y, 1.0)) for x, y in points) < 0.1

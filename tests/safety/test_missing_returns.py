@@ -74,3 +74,12 @@ def test_a_box_that_goes_dark_stays(code, policy):
     lidar = replace(ideal_lidar(body), darkens="patch", dark=code, far=code if code != 0.005 else math.inf)
     outcome = run(Drive(body, lidar, solids, (8, 0), darkening=np.arange(5) == 4), policy)
     assert outcome.end == ("timeout" if policy else "arrived")
+
+
+@student_and_rammer
+@pytest.mark.parametrize("beams", [360, 720])
+def test_a_thin_post_that_goes_dark_far_away_stays(beams, policy):
+    body, solids = preset("go2"), as_solids([*ROOM, cylinder(5, 0.05, 0.02)])
+    lidar = replace(ideal_lidar(body), darkens="whole", beams=beams, noise=0.01)
+    drive = Drive(body, lidar, solids, (8, 0), (0, 0.3, 0), 10, darkening=np.arange(5) == 4)
+    assert run(drive, policy).end != "contact"
