@@ -7,7 +7,7 @@ from crossnav.envs.movement import pose_of
 from crossnav.envs.state import Batch
 from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.memory import update_memory
-from crossnav.perception.outline import BLIND, set_vertex
+from crossnav.perception.outline import BLIND, PASSING, set_vertex
 from crossnav.perception.tracking.velocities import draw_unseen_movers, is_passing, moves, track_sectors
 from crossnav.robot.envelope import envelope_of
 
@@ -31,13 +31,16 @@ def _observe_motion(batch: Batch, index: int) -> None:
         tracker, odometry, state.steps * rules.period, ranges, body.max_range, rules.range_noise, velocities
     )
     for sector in range(len(seen) if tracker.moving else 0):
-        seen[sector] = BLIND if is_passing(velocities, sector) else seen[sector]
+        seen[sector] = PASSING if is_passing(velocities, sector) else seen[sector]
     if state.sees_all:
         return
     recalled = batch.nearness[index, : len(seen)]
+    for sector in range(len(seen)):
+        seen[sector] = max(seen[sector], BLIND)
     update_memory(body, state.sight, odometry, batch.directions, seen, batch.outlines[index], recalled)
     for sector in range(len(seen)):
-        if ranges[sector] != BLIND and seen[sector] == BLIND and recalled[sector] < clean[sector]:
+        seen[sector] = PASSING if is_passing(velocities, sector) else seen[sector]
+        if seen[sector] == PASSING and recalled[sector] < clean[sector]:
             # The way to a mover has been seen to be free.
             vertex = batch.outlines[index, 0, sector]
             set_vertex(vertex, odometry, batch.directions, sector, np.float64(clean[sector]), 0.0)

@@ -79,7 +79,7 @@ class Batch(NamedTuple):
 
     Attributes:
         actions: The normalized twists of a step in twist mode; `observed.previous` holds a step's primitives.
-        seen: The lidar's ranges, BLIND where it does not look or, with motion, where it shows a mover.
+        seen: The lidar's ranges, BLIND where it does not look, and PASSING where it shows a mover.
         clean_ranges: The ranges after the scan memory, before noise and dropout.
     """
 

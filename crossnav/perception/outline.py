@@ -14,6 +14,8 @@ from crossnav.robot.motion import Pose, from_local, to_local
 
 BLIND = -1.0
 """The reading of a sector that the lidar does not cover."""
+PASSING = -2.0
+"""For a map, that of a sector which shows something that is under way."""
 LEAST_CLEARANCE = 0.012
 """Blur brings no range nearer to the body than this."""
 _FLAT = 1.002

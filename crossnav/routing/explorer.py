@@ -12,7 +12,7 @@ from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, lane, load, sqrt
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.outline import BLIND
+from crossnav.perception.outline import BLIND, PASSING
 from crossnav.perception.sectors import sector_at, sector_position
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Pose, from_local, to_local
@@ -41,6 +41,8 @@ _POINT_SPACING, _TILE = 0.08, 256
 """One point is kept in each square of this side. A tile of squares wraps round, beyond twice the sight."""
 _SEEN_THROUGH = 0.05
 """A point is gone once returns lie this far behind it, which is more than range noise."""
+_TRAIL = 0.4
+"""Up to this far behind a passing thing, a point may be its own from before it was known to move."""
 _MAPPING_PERIOD, _REPLANNING_PERIOD = 0.09, 2.0
 _CELLS_PER_SECOND, _BUDGETS = 80_000, (800, 6000)
 """The search's pace, and the least and most cells that one call settles."""
@@ -114,12 +116,16 @@ def _remember(
                 sector = sector_at(lane(positions, index - first), sectors)
                 # Neighbours count too, so that one missing return erases nothing.
                 free = min(ranges[sector - 1], ranges[sector], ranges[sector + 1 - sectors])
-                keep = (seen[sector] == BLIND or distance > free - _SEEN_THROUGH) and _claim_spot(known, x, y)
+                is_trail = seen[sector] == PASSING and distance < ranges[sector] + _TRAIL
+                keep = not is_trail and (seen[sector] == BLIND or distance > free - _SEEN_THROUGH)
+                keep = keep and _claim_spot(known, x, y)
+                if is_trail:
+                    known.planned = min(known.planned, known.called - 0.9 * _REPLANNING_PERIOD)
             known.x[kept], known.y[kept] = x, y
             kept += keep
             stamped += keep and index < known.stamped
     for sector in range(sectors):
-        if seen[sector] != BLIND and ranges[sector] < min(_SIGHT, body.max_range) and kept < _MAX_POINTS:
+        if seen[sector] >= 0 and ranges[sector] < min(_SIGHT, body.max_range) and kept < _MAX_POINTS:
             x, y = from_local(
                 pose, ranges[sector] * directions[0, sector], ranges[sector] * directions[1, sector]
             )

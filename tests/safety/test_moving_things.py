@@ -60,8 +60,9 @@ def test_the_teacher_steps_aside_early():
     assert abs(next(step.pose[1] for step in outcome.steps if 9 - step.time - step.pose[0] < 1.5)) > 0.45
 
 
-def test_the_teacher_follows_a_slow_walker_without_turning_round():
-    outcome = among([(1.5, 0, 0.4, 0)], "teacher", solids=CORRIDOR)
+@pytest.mark.parametrize(("ahead", "speed"), [(1.5, 0.4), (3, 0.3), (2, 0.7)])
+def test_the_teacher_follows_a_slow_walker_without_turning_round(ahead, speed):
+    outcome = among([(ahead, 0, speed, 0)], "teacher", solids=CORRIDOR, seconds=30)
     assert outcome.end == "arrived"
     assert max(abs(step.pose[2]) for step in outcome.steps) < 0.8
 

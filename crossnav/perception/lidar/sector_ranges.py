@@ -24,7 +24,7 @@ from crossnav.perception.lidar.local_map import LocalMap, in_map, window_reach
 from crossnav.perception.lidar.returns import MISSING, OPEN, UNSEEN
 from crossnav.perception.lidar.ring import BIN_ANGLE, BINS, bin_at, bin_position
 from crossnav.perception.lidar.surfaces import FLEETING, GONE
-from crossnav.perception.outline import BLIND, LEAST_CLEARANCE
+from crossnav.perception.outline import BLIND, LEAST_CLEARANCE, PASSING
 from crossnav.perception.points import COS, DRIFT, MEMORY_SCANS, SECTORS, SIN, Points
 from crossnav.perception.sectors import sector_at, sector_position
 from crossnav.perception.tracking.velocities import draw_seen_movers, draw_unseen_movers, is_passing, moves
@@ -46,7 +46,7 @@ class SectorRanges(Record):
 
     Attributes:
         certain: How far it is known to be free.
-        seen: The range that a policy gets, or BLIND where that is the edge of unknown space.
+        seen: The range that a policy gets, BLIND for the edge of unknown space, or PASSING.
         outline: The least range that lies outside the envelope.
         intruding: The footprint's clearance from the obstacle at (`x`, `y`), if one is inside the envelope.
     """
@@ -191,6 +191,6 @@ def add_movers(
     for sector in range(SECTORS if moving else 0):
         if moves(velocities, sector):
             ranges[sector] = max(ranges[sector], sectors.outline[sector])
-            sectors.seen[sector] = BLIND if is_passing(velocities, sector) else sectors.seen[sector]
+            sectors.seen[sector] = PASSING if is_passing(velocities, sector) else sectors.seen[sector]
             # It may stop where it is.
             sectors.certain[sector] = min(sectors.certain[sector], ranges[sector])

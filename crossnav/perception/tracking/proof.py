@@ -19,7 +19,7 @@ from crossnav.perception.tracking.views import (
 
 HISTORY, _INTERVAL = 5, 0.19
 _SAMPLES = 5
-_SETS_OFF, STOPS = 0.2, 0.12
+_SETS_OFF, STOPS = 0.16, 0.1
 """A thing is under way from the first of these speeds on, and until the second."""
 _LONGEST_PAUSE = 3.5
 """One that has stopped keeps its estimate for this many seconds, since it may well go on."""
