@@ -1,4 +1,4 @@
-"""Goals reached through ROS 2 on a map, and how soon the robot is told to stop once its scans end.
+"""Goals reached through ROS 2 on a map, how soon it stops once its scans end, and what long paths cost.
 
     python benchmarks/ros.py ../shared/data/maps/aws_warehouse/map.yaml
 
@@ -12,12 +12,14 @@ import resource
 import subprocess
 import sys
 import time
+from typing import Any
 
 import numpy as np
 import tyro
 from isolation import ISOLATED
 
-from crossnav.deploy.ros.graph import joined
+from crossnav.deploy.ros.graph import joined, message_class, ros_module
+from crossnav.deploy.ros.messages import fill_pose
 from crossnav.deploy.simulated_robot import SimulatedRobot, Simulation
 
 STOP_LIMIT = 0.3
@@ -60,6 +62,33 @@ def measure_stops(robot: SimulatedRobot, count: int) -> list[float]:
     return delays
 
 
+def measure_long_paths(robot: SimulatedRobot, poses: int, count: int = 10) -> dict:
+    """The longest control cycle, by the node's diagnostics, in each second: with and without a new path."""
+    cycles: list[float] = []
+
+    def note(array: Any) -> None:
+        cycles.extend(float(pair.value) for pair in array.status[0].values if pair.key == "longest cycle (s)")
+
+    robot.node.create_subscription(
+        message_class("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", note, 9
+    )
+    path = robot.plans.msg_type(poses=[robot.goals.msg_type() for _ in range(poses)])
+    path.header.frame_id, (x, y, _) = "odom", robot.pose
+    for index, stamped in enumerate(path.poses):  # Laps of a small circle, with 5 cm between poses.
+        fill_pose(stamped.pose, x + 0.5 * np.sin(index / 10), y + 0.5 * np.cos(index / 10))
+    packed, figures = ros_module("rclpy.serialization").serialize_message(path), {}
+    for name in ("quiet", "with_paths"):
+        robot.plans.publish(packed)
+        robot.run(2)
+        cycles.clear()
+        for _ in range(count):
+            if name == "with_paths":
+                robot.plans.publish(packed)
+            robot.run(1)
+        figures[name] = {"median": round(1e3 * np.median(cycles), 1), "most": round(1e3 * max(cycles), 1)}
+    return figures
+
+
 def main(
     scene: tyro.conf.Positional[str],
     robot: str = "go2",
@@ -68,6 +97,7 @@ def main(
     stops: int = 10,
     paths: bool = True,
     cloud: bool = False,
+    poses: tuple[int, ...] = (2000, 20_000),
     seed: int = 0,
 ) -> None:
     """Print the figures as JSON, and fail unless every goal is reached and every stop is in time.
@@ -75,6 +105,7 @@ def main(
     Args:
         paths: Send each goal as a Path planned on the map; otherwise as a pose, for the node to find its way.
         cloud: Clouds in the odometry frame at 7 Hz and no twist, in place of scans at 10 Hz.
+        poses: The lengths of the long paths.
     """
     if _INSIDE not in os.environ:
         sys.exit(subprocess.run([*ISOLATED, f"{_INSIDE}=1", sys.executable, *sys.argv]).returncode)
@@ -89,6 +120,7 @@ def main(
                 if driver.poll() is not None or time.monotonic() - began > 600:
                     sys.exit(f"the node is not ready: {simulated.status}")
             figures = {**measure_goals(simulated, goals), "stop_seconds": measure_stops(simulated, stops)}
+            figures["longest_cycle_ms"] = {count: measure_long_paths(simulated, count) for count in poses}
         finally:
             driver.terminate()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -18,7 +18,7 @@ UNPLACED = (
     "other sensor_ fields in the descriptor."
 )
 _take_scan, _take_cloud = Precompiled(take_scan), Precompiled(take_cloud)
-_MOUNTING = ("sensor_x", "sensor_y", "sensor_height", "sensor_roll", "sensor_pitch", "sensor_yaw")
+MOUNTING = ("sensor_x", "sensor_y", "sensor_height", "sensor_roll", "sensor_pitch", "sensor_yaw")
 _SCAN_TYPES = Scan, Cloud
 _log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Lidars:
 
     def __init__(self, states: np.ndarray, robot: Descriptor) -> None:
         self._states, self._is_assumed, self.are_placed = states, robot.lidar_pose_assumed, True
-        self._mounting = tuple(float(getattr(robot, name)) for name in _MOUNTING)
+        self._mounting = tuple(float(getattr(robot, name)) for name in MOUNTING)
         self._latest: list[tuple[Scan | Cloud | None, float]] = [(None, math.nan)]
         forget_lidars(states[0]["local"])
 

@@ -15,9 +15,9 @@ import tyro
 
 from crossnav.deploy.ros import messages
 from crossnav.deploy.ros.graph import joined, message_class, ros_module, sensor_qos, without_ros_arguments
-from crossnav.deploy.ros.messages import STOP, Message, Triple
+from crossnav.deploy.ros.messages import STOP, Message, Triple, fill_pose
 from crossnav.deploy.ros.outputs import GO2_MOVE, GO2_REQUEST, GO2_STOP_MOVE, GO2_TOPIC
-from crossnav.deploy.ros.simulated_sensors import Sensors, fill_pose
+from crossnav.deploy.ros.simulated_sensors import Sensors
 from crossnav.envs.settings import Settings
 from crossnav.envs.simulator import Simulator
 from crossnav.errors import CrossnavError, require_number

@@ -31,6 +31,13 @@ def ros_module(name: str) -> Any:
         ) from error
 
 
+def is_installed(module: str) -> bool:
+    try:
+        return bool(ros_module(module))
+    except CrossnavError:
+        return False
+
+
 def message_class(kind: str) -> Any:
     """The class of a type such as "nav_msgs/msg/Path"."""
     module, _, name = kind.replace("/", ".").rpartition(".")
@@ -47,12 +54,16 @@ class Endpoint:
     """A publisher, or with `receive` a subscription, in whichever of the accepted types its peers use.
 
     A topic has one type, so with several to choose from there is no `handle` until a peer appears.
+    A subscription may live on a `host`, under the name that `node` gives it.
     """
 
-    def __init__(self, node: Any, topic: str, types: tuple[str, ...], qos: Any, receive: Any = None) -> None:
+    def __init__(
+        self, node: Any, topic: str, types: tuple[str, ...], qos: Any, receive: Any = None, host: Any = None
+    ) -> None:
         self._node, self._topic, self._types, self._qos, self._receive = node, topic, types, qos, receive
         self.name, self.type, self.peer_types = node.resolve_topic_name(topic), "", set[str]()
         self.handle: Any = None
+        self._host = host
         if len(types) == 1:
             self._open(types[0])
 
@@ -72,13 +83,14 @@ class Endpoint:
         return f"{self.name} {wrong}, not {' or '.join(self._types)}; remap {self._topic}."
 
     def _open(self, kind: str) -> None:
-        node, self.type = self._node, kind
+        node, topic = (self._host, self.name) if self._host else (self._node, self._topic)
+        self.type = kind
         if self.handle is not None:
             (node.destroy_subscription if self._receive else node.destroy_publisher)(self.handle)
         if self._receive:
-            self.handle = node.create_subscription(message_class(kind), self._topic, self._receive, self._qos)
+            self.handle = node.create_subscription(message_class(kind), topic, self._receive, self._qos)
         else:
-            self.handle = node.create_publisher(message_class(kind), self._topic, self._qos)
+            self.handle = node.create_publisher(message_class(kind), topic, self._qos)
 
 
 @contextmanager

@@ -63,10 +63,9 @@ def matrix_of(position: Message, quaternion: Message) -> np.ndarray:
     )
 
 
-def waypoints_of(message: Message) -> np.ndarray:
-    """(n, 3): the one position of a PoseStamped, or all those of a Path."""
-    positions = [stamped.pose.position for stamped in getattr(message, "poses", [message])]
-    return np.array([(point.x, point.y, point.z) for point in positions], float).reshape(-1, 3)
+def fill_pose(pose: Message, x: float, y: float, yaw: float = 0.0, z: float = 0.0) -> None:
+    pose.position.x, pose.position.y, pose.position.z = float(x), float(y), float(z)
+    pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
 
 
 def points_of(cloud: Message) -> np.ndarray:

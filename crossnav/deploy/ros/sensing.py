@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crossnav.deploy.lidars import MOUNTING
 from crossnav.deploy.ros.frames import Frames, angles_of, is_world_frame, placed_at, seen_from
 from crossnav.deploy.ros.go2_lidar import L1_FIELDS, L1_FRAME, L1_MOUNTING, is_go2
 from crossnav.deploy.ros.ground import GROUND_ERROR, floor_depth, is_sunken, sample
@@ -41,29 +42,56 @@ class Placement:
             require_number("--base-height", self.base_height, 0, 5)
 
 
+@dataclass
+class Feed:
+    """One lidar's topic: its latest scan, or why that could not be used, and when it came."""
+
+    topic: str
+    scan: Scan | Cloud | None = None
+    fault: str = ""
+    arrival: float = -math.inf
+
+
 class Sensing:
-    """The latest scan, placed on the body, and the last second of odometry.
+    """Each lidar's latest scan, placed on the body, and the last second of odometry.
 
     Args:
         drives: Whether a real base acts on it, so that a lidar pose that is only assumed will not do.
+        topics: One for each lidar.
 
     Attributes:
-        scan_fault, odometry_fault: Why the last message could not be used; empty if it could.
-        scan_arrival, odometry_arrival: When it came.
+        odometry_fault: Why the last message could not be used; empty if it could.
+        odometry_arrival: When it came.
         odometry_advance: When odometry last came with a new stamp.
     """
 
-    def __init__(self, robot: Descriptor, placement: Placement, frames: Frames, drives: bool = False) -> None:
+    def __init__(
+        self,
+        robot: Descriptor,
+        placement: Placement,
+        frames: Frames,
+        drives: bool = False,
+        topics: tuple[str, ...] = ("scan",),
+    ) -> None:
         self._drives = drives
         self._measured_height: float | None = None
         self.robot, self.placement, self.frames = robot, placement, frames
         self.odometer, self.odometry_frame = Odometer(), ""
         self.base_frame = frame_name(placement.base_frame or "base_link")
         self._lidar_frame = placement.lidar_frame and frame_name(placement.lidar_frame)
-        self.scan: Scan | Cloud | None = None
-        self.scan_fault = self.odometry_fault = ""
-        self.odometry_arrival = self.odometry_advance = self.scan_arrival = -math.inf
+        self.feeds, self.odometry_fault = [Feed(topic) for topic in topics], ""
+        self._least_base_height = 0.0
+        self.odometry_arrival = self.odometry_advance = -math.inf
         self._last_stamps: dict[str, tuple[float, float]] = {}
+
+    @property
+    def scan(self) -> Scan | Cloud | None:
+        """The first lidar's."""
+        return self.feeds[0].scan
+
+    @property
+    def scan_fault(self) -> str:
+        return next((feed.fault for feed in self.feeds if feed.fault), "")
 
     def take_odometry(self, message: Message, now: float) -> None:
         child, self.odometry_arrival = frame_name(message.child_frame_id) or self.base_frame, now
@@ -79,13 +107,16 @@ class Sensing:
         except CrossnavError as error:
             self.odometry_fault = str(error)
 
-    def take_scan(self, message: Message, now: float) -> None:
-        self.scan_arrival = now
+    def take_scan(self, message: Message, now: float, index: int = 0) -> None:
+        feed = self.feeds[index]
         try:
             place = self._place_scan if hasattr(message, "ranges") else self._place_cloud
-            self.scan, self.scan_fault = place(message, self._date("scan", message, now)), ""
+            scan = place(message, self._date(f"scan {index}", message, now), index)
+            if index and scan.sensor_pose is None:
+                scan.sensor_pose = tuple(float(getattr(self.robot, name)) for name in MOUNTING)
+            feed.scan, feed.fault, feed.arrival = scan, "", now
         except CrossnavError as error:
-            self.scan, self.scan_fault = None, str(error)
+            feed.scan, feed.fault, feed.arrival = None, str(error), now
 
     def transform(self, target: str, source: str, what: str, remedy: str = "publish one") -> np.ndarray:
         """The matrix from `source`, the frame of `what`, to `target`."""
@@ -108,13 +139,13 @@ class Sensing:
             self._last_stamps[kind] = stamp, now
         return self._last_stamps[kind][1]
 
-    def _place_scan(self, message: Message, stamp: float) -> Scan:
+    def _place_scan(self, message: Message, stamp: float, index: int) -> Scan:
         frame, step = frame_of(message), message.time_increment
         pose: tuple[float, ...] | None = (0.0, 0.0, self.robot.sensor_height, 0.0, 0.0, 0.0)
         if frame == self._lidar_frame:
             pose = self._declared_pose()
         elif frame != self.base_frame:
-            pose = self._pose_of(self._mounting(frame))
+            pose = self._pose_of(self._mounting(frame), index)
         sweep = step * (len(message.ranges) - 1)
         if not abs(sweep) <= _LONGEST_SWEEP:
             step = 0.0
@@ -123,14 +154,16 @@ class Sensing:
         fan = message.angle_min, message.angle_increment, message.range_min, message.range_max
         return Scan(message.ranges, *fan, stamp=stamp, sensor_pose=pose, time_increment=step)
 
-    def _place_cloud(self, message: Message, stamp: float) -> Cloud:
+    def _place_cloud(self, message: Message, stamp: float, index: int) -> Cloud:
         frame, points = frame_of(message), points_of(message)
         base = self.odometer.fix_before(stamp).matrix if self.odometer.fixes else np.eye(4)
         roll, pitch, _ = angles_of(base)
         tilt = placed_at(0, 0, 0, roll, pitch, 0)
         is_fixed = is_world_frame(frame) or frame == self.odometry_frame != ""
         if frame == self._lidar_frame or not (is_fixed or frame == self.base_frame):
-            return Cloud(points, stamp, self._cloud_lidar_pose(frame, sample(points), tilt), roll, pitch)
+            return Cloud(
+                points, stamp, self._cloud_lidar_pose(frame, sample(points), tilt, index), roll, pitch
+            )
         if not is_fixed:
             to_base, levelled = np.eye(4), tilt
         elif self.odometer.fixes:
@@ -153,7 +186,9 @@ class Sensing:
             )
         return cloud
 
-    def _cloud_lidar_pose(self, frame: str, points: np.ndarray, tilt: np.ndarray) -> tuple[float, ...] | None:
+    def _cloud_lidar_pose(
+        self, frame: str, points: np.ndarray, tilt: np.ndarray, index: int
+    ) -> tuple[float, ...] | None:
         """By the descriptor, by tf, or as a stock Go2 has it, which the floor must then bear out."""
         robot, is_declared = self.robot, frame == self._lidar_frame
         is_upright = math.cos(robot.sensor_roll) * math.cos(robot.sensor_pitch) > 0
@@ -164,7 +199,7 @@ class Sensing:
         else:
             mounting = L1_MOUNTING if is_stock else self._mounting(frame)
             self._measure(points, tilt @ mounting, (tilt @ mounting)[:3, 3])
-            pose, is_upright = self._pose_of(mounting), mounting[2, 2] > 0
+            pose, is_upright = self._pose_of(mounting, index), mounting[2, 2] > 0
         if is_stock and self._measured_height is None:
             raise CrossnavError(
                 f"the cloud in '{frame}' shows no level floor on both sides, as a Go2's own lidar would; "
@@ -199,10 +234,12 @@ class Sensing:
         )
         return self.transform(self.base_frame, frame, "the scan", remedy)
 
-    def _pose_of(self, mounting: np.ndarray) -> tuple[float, ...]:
+    def _pose_of(self, mounting: np.ndarray, index: int) -> tuple[float, ...]:
         (x, y, z), height = mounting[:3, 3].tolist(), self._base_height()
-        # No base frame lies under the ground, so the lidar is at least `z` above it.
-        return x, y, max(z, self.robot.sensor_height) if height is None else z + height, *angles_of(mounting)
+        # The descriptor gives the first lidar's height, and no base frame is under the ground.
+        if index == 0:
+            self._least_base_height = max(self.robot.sensor_height - z, 0.0)
+        return x, y, z + (self._least_base_height if height is None else height), *angles_of(mounting)
 
     def _base_height(self) -> float | None:
         if self.placement.base_height is not None:

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from crossnav.deploy.ros.graph import message_class
-from crossnav.deploy.ros.messages import LASER_SCAN, ODOMETRY, POINT_CLOUD, Message, Triple
+from crossnav.deploy.ros.messages import LASER_SCAN, ODOMETRY, POINT_CLOUD, Message, Triple, fill_pose
 from crossnav.envs.simulator import Simulator
 from crossnav.perception.sectors import bearings
 from crossnav.robot.motion import Pose
@@ -14,11 +14,6 @@ from crossnav.worlds.rays import Fan, cast, fan_directions
 
 BEAMS = 720
 _FLOAT32 = 7
-
-
-def fill_pose(pose: Message, x: float, y: float, yaw: float = 0.0, z: float = 0.0) -> None:
-    pose.position.x, pose.position.y, pose.position.z = float(x), float(y), float(z)
-    pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
 
 
 class Sensors:

@@ -1,105 +1,32 @@
 """`crossnav ros` and the simulated robot, as two processes on real rclpy with a network of their own."""
 
-import functools
-import importlib.util
 import json
 import math
-import os
 import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from benchmarks.isolation import ISOLATED, can_isolate
 from crossnav import Descriptor
 from crossnav.deploy.ros.frames import Tf2Frames
-from crossnav.deploy.ros.graph import joined, message_class, ros_module
-from crossnav.deploy.simulated_robot import SimulatedRobot, Simulation
+from crossnav.deploy.ros.graph import joined, message_class, ros_module, sensor_qos
 from crossnav.teachers.planner.teacher import Teacher
-from crossnav.worlds.world import BOX, World
-
-ROOT, STAND_INS = Path(__file__).parents[3], Path(__file__).with_name("stand_ins")
-WALLS = [(3, 0, 0.2, 0.6), (-2, 0, 0.1, 3), (9, 0, 0.1, 3), (3.5, 3, 5.5, 0.1), (3.5, -3, 5.5, 0.1)]
-ROOM = World("room", (-2, -3, 9, 3), np.array([(x, y, 0, 2, True, a, b, 0) for x, y, a, b in WALLS], BOX))
-"""The way from (0, 0) to (6, 0) leads round a block."""
-PATIENCE = 60
-
-
-def isolated(stand_ins=False, **variables):
-    """Run a test's body in a process with a loopback-only network."""
-
-    def decorate(body):
-        @functools.wraps(body)
-        def test():
-            if importlib.util.find_spec("rclpy") is None:
-                pytest.skip("rclpy is not installed")
-            if not can_isolate():
-                pytest.skip("unshare cannot make a network namespace here")
-            paths = [ROOT, *[STAND_INS] * stand_ins, os.environ.get("PYTHONPATH", ROOT)]
-            environment = {**os.environ, **variables, "PYTHONPATH": os.pathsep.join(map(str, paths))}
-            command = [*ISOLATED, sys.executable, __file__, body.__name__]
-            done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
-            assert done.returncode == 0, done.stdout + done.stderr
-
-        return test
-
-    return decorate
-
-
-@contextmanager
-def driven(*arguments, simulated_as="go2", policy="teacher", **simulation):
-    """The simulated robot at (0, 0), and the process that drives it."""
-    simulation = Simulation(simulated_as, ROOM, **{"clock": True, **simulation})
-    command = [sys.executable, "-m", "crossnav", "ros", "--robot", "go2", "--policy", policy, *arguments]
-    command += ["--ros-args", "-r", "__ns:=/sim", "-p", f"use_sim_time:={str(simulation.clock).lower()}"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
-        try:
-            with joined("simulated_robot", "sim") as (node, executor, _):
-                simulated = SimulatedRobot(node, executor, simulation)
-                simulated.simulator.reset(0, 0, {"start": (0, 0, 0), "goal": (6, 0)})
-                simulated.run(600, lambda: simulated.status or driver.poll() is not None)
-                yield simulated, driver
-        finally:
-            driver.kill()
-            print(driver.stderr.read())
-
-
-def wait_for(robot, *words):
-    assert robot.run(PATIENCE, lambda: all(word in robot.status for word in words)), robot.status
-
-
-def set_off(robot, points=((6, 0),), **how):
-    assert robot.wait_for_driver(), robot.status
-    robot.publish_route(points, **how)
-    get_going(robot)
-
-
-def get_going(robot):
-    assert robot.run(PATIENCE, lambda: robot.speed > 0.4 and any(robot.command)), robot.status
-
-
-def arrives(robot, place=(6, 0)):
-    wait_for(robot, "arrived")
-    assert math.dist(robot.pose[:2], place) < 0.31
-    assert not robot.simulator.batch.reports["collided"][0]
-
-
-def time_to_stop(robot, since):
-    """Seconds from `since` to the first of an unbroken run of stops."""
-    robot.run(0.7)
-    moving = max(index for index, (_, twist) in enumerate(robot.commands) if max(map(abs, twist)) > 1e-6)
-    return robot.commands[moving + 1][0] - since
-
-
-def ends_with_a_stop(robot, driver):
-    assert robot.run(PATIENCE, lambda: driver.poll() is not None)
-    robot.run(0.2)
-    assert robot.commands[-1][1] == (0, 0, 0)
+from tests.deploy.bench import cast, post
+from tests.deploy.ros.harness import (
+    PATIENCE,
+    arrives,
+    driven,
+    ends_with_a_stop,
+    get_going,
+    isolated,
+    set_off,
+    time_to_stop,
+    wait_for,
+)
 
 
 @isolated()
@@ -255,7 +182,13 @@ def test_a_setting_with_no_effect_is_an_error_that_names_the_remedy():
             (["-p", "other:max_vx:=0.3"], "another node's"),
             (["max_vx:=0.3"], "check what follows --ros-args"),
             (["-r", "cmdvel:=safe"], "remap one of scan"),
-            (file("/**", "rate", 20), "'rate' would have no effect; remove it, and set it as an option"),
+            (file("/**", "rat", 20), "'rat' would have no effect; remove it, or use one of"),
+            (file("/**", "rate", "fast"), "--rate is 'fast'; give a finite number"),
+            (["-p", "policy:=student"], "--policy and the ROS parameter 'policy' differ"),
+            (["-p", "patience:=1"], "FollowPath needs nav2_msgs"),
+            (["-p", "nav2:=true"], "nav2_msgs cannot be imported"),
+            (["-p", "scans:=[front,rear]", "-r", "scan:=laser"], "remap one of front, rear"),
+            (["-p", "scans:=[front,rear]", "-r", "front:=rear"], "one topic twice"),
             (file("crossnav", "max_vx", 0.3), "descriptor file that --robot names"),
             (file("controller_server", "max_vel_x", 0.3), "give a robot's parameters to --robot"),
         ]:
@@ -268,6 +201,60 @@ def test_a_setting_with_no_effect_is_an_error_that_names_the_remedy():
         harmless = [*file("/sim/crossnav", "use_sim_time", True), *file("/**/crossnav", "use_sim_time", True)]
         with driven("--ros-args", *harmless, "-r", "/tf:=tf", "--") as (robot, _):
             assert robot.wait_for_driver(), robot.status
+
+
+@isolated()
+def test_a_second_scan_topic_is_driven_by_shown_and_missed():
+    with driven("--ros-args", "-p", "scans:=[scan,rear]", "--") as (robot, _):
+        node, health, markers = robot.node, {}, {}
+        node.create_subscription(
+            message_class("diagnostic_msgs/msg/DiagnosticArray"),
+            "/diagnostics",
+            lambda array: health.update({status.name: status for status in array.status}),
+            1,
+        )
+        node.create_subscription(
+            message_class("visualization_msgs/msg/MarkerArray"),
+            "crossnav/markers",
+            lambda array: markers.update({marker.ns: marker for marker in array.markers}),
+            1,
+        )
+
+        def levels():
+            return [ord(status.level) for status in health.values()]
+
+        wait_for(robot, "check the topic rear")
+        assert robot.run(PATIENCE, lambda: levels() == [2, 0, 3, 0]), health
+        assert list(health) == [
+            f"crossnav: {part}" for part in ("controller", "/sim/scan", "/sim/rear", "/sim/odom")
+        ]
+
+        # Only the second lidar sees someone who walks across behind the robot.
+        rear, began = node.create_publisher(message_class("sensor_msgs/msg/LaserScan"), "rear", 1), robot.now
+
+        def relay(scan):
+            angles = scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))
+            walker = post(-1.4, -1.5 + 0.8 * ((robot.now - began) % 4), 0.2)
+            scan.ranges = np.minimum(
+                scan.ranges, cast(walker, *robot.pose[:2], angles + robot.pose[2])
+            ).tolist()
+            rear.publish(scan)
+
+        relaying = node.create_subscription(rear.msg_type, "scan", relay, sensor_qos(1))
+        assert robot.run(PATIENCE, lambda: levels() == [0] * 4 and markers["motion"].points), health
+        tail, tip = markers["motion"].points[:2]
+        assert tail.x == pytest.approx(-1.4, abs=0.3) and abs(tip.x - tail.x) < 0.3 < tip.y - tail.y
+        go2, corners = Descriptor.load("go2"), [(point.x, point.y) for point in markers["envelope"].points]
+        assert np.max(corners, axis=0) == pytest.approx((go2.front, go2.half_width))
+        assert markers["local_goal"].action == markers["local_goal"].DELETE
+
+        set_off(robot, [(1.5, 0)])
+        assert robot.run(PATIENCE, lambda: markers["local_goal"].points)
+        assert markers["local_goal"].points[0].x == pytest.approx(1.5 - robot.pose[0], abs=0.4)
+        robot.publish_route([(6, 0)])
+        node.destroy_subscription(relaying)
+        assert time_to_stop(robot, robot.now) <= 0.3
+        wait_for(robot, "stale", "check the topic rear")
 
 
 def failing_policy(observation):

@@ -1,0 +1,1 @@
+"""What the node shows to people."""

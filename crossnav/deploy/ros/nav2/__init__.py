@@ -1,0 +1,1 @@
+"""Serving Nav2 as its controller."""

@@ -1,0 +1,1 @@
+"""Nav2 with crossnav as its controller."""
