@@ -97,7 +97,7 @@ def main(
     stops: int = 10,
     paths: bool = True,
     cloud: bool = False,
-    poses: tuple[int, ...] = (2000, 20_000),
+    poses: tuple[int, ...] = (),
     seed: int = 0,
 ) -> None:
     """Print the figures as JSON, and fail unless every goal is reached and every stop is in time.
@@ -105,7 +105,7 @@ def main(
     Args:
         paths: Send each goal as a Path planned on the map; otherwise as a pose, for the node to find its way.
         cloud: Clouds in the odometry frame at 7 Hz and no twist, in place of scans at 10 Hz.
-        poses: The lengths of the long paths.
+        poses: Also send paths with these many poses, once a second.
     """
     if _INSIDE not in os.environ:
         sys.exit(subprocess.run([*ISOLATED, f"{_INSIDE}=1", sys.executable, *sys.argv]).returncode)

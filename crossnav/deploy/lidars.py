@@ -55,6 +55,10 @@ class Lidars:
             if scan is not None:
                 self._take(index, scan, now)
 
+    def dead(self) -> list[int]:
+        lidars = self._states[0]["local"]["lidars"][: len(self._latest)]
+        return np.flatnonzero(lidars["has_scan"] & ~lidars["is_valid"]).tolist()
+
     def warm_up(self) -> None:
         _take_cloud(self._states, 0, np.zeros((1, 3), np.float32), (0.0, 0.0, -1.0), self._mounting, 0.0)
 

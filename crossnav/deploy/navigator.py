@@ -158,6 +158,11 @@ class Navigator:
         """The observation as of the last step that had a current scan, in the environment's form."""
         return self._observed.copy(0)
 
+    @property
+    def dead_lidars(self) -> list[int]:
+        """The index of each lidar whose last scan had no valid reading."""
+        return self._lidars.dead()
+
     def reset(self) -> None:
         """Forget the scans, the route and the path, as after the robot has been carried elsewhere."""
         state = self._state

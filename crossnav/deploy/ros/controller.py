@@ -131,6 +131,8 @@ class Controller:
             return Decision(STOP, "invalid", fault)
         if command.status == "stale":
             return Decision(STOP, "stale", self._stale_scan(now))
+        if command.status == "invalid" and len(sensing.feeds) > 1 and (dead := self.navigator.dead_lidars):
+            return Decision(STOP, "invalid", f"on the topic {sensing.feeds[dead[0]].topic}, {command.reason}")
         return Decision(command.twist, command.status, command.reason)
 
     def _stale_scan(self, now: float) -> str:

@@ -94,6 +94,18 @@ class Endpoint:
 
 
 @contextmanager
+def interruptible() -> Iterator[None]:
+    """Within `joined`, let a signal end long work at once, while there is no robot to stop yet."""
+    numbers = signal.SIGINT, signal.SIGTERM
+    handlers = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, handlers, strict=True):
+            signal.signal(number, handler)
+
+
+@contextmanager
 def joined(name: str, namespace: str | None = None) -> Iterator[tuple[Any, Any, threading.Event]]:
     """A node that obeys the command line's --ros-args, its executor, and an event that signals set.
 

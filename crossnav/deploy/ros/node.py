@@ -13,7 +13,7 @@ from crossnav.deploy.navigator import Navigator
 from crossnav.deploy.ros.controller import Controller, Decision
 from crossnav.deploy.ros.displays.status import Displays
 from crossnav.deploy.ros.frames import listen_for_frames
-from crossnav.deploy.ros.graph import Endpoint, is_installed, joined, ros_module, sensor_qos
+from crossnav.deploy.ros.graph import Endpoint, interruptible, is_installed, joined, ros_module, sensor_qos
 from crossnav.deploy.ros.messages import LASER_SCAN, ODOMETRY, PATH, POINT_CLOUD, POSE, STOP, Message
 from crossnav.deploy.ros.nav2.server import SPEED_LIMIT, FollowPathServer
 from crossnav.deploy.ros.options import Options
@@ -143,14 +143,15 @@ def drive(options: Options) -> None:
         exits.enter_context(thread)
         if server:
             exits.callback(server.close)
-        navigator = Navigator(
-            options.robot,
-            options.policy,
-            delay=options.delay,
-            goal_tolerance=options.goal_tolerance,
-            heading_tolerance=options.heading_tolerance,
-            scan_timeout=options.timeout,
-        )
+        with interruptible():
+            navigator = Navigator(
+                options.robot,
+                options.policy,
+                delay=options.delay,
+                goal_tolerance=options.goal_tolerance,
+                heading_tolerance=options.heading_tolerance,
+                scan_timeout=options.timeout,
+            )
         controller = Controller(navigator, options, listen_for_frames(node), options.timeout, options.scans)
         driver = Driver(node, controller, settings, thread, server)
         exits.callback(driver.stop_for_good)

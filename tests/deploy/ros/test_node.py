@@ -257,6 +257,18 @@ def test_a_second_scan_topic_is_driven_by_shown_and_missed():
         wait_for(robot, "stale", "check the topic rear")
 
 
+@isolated()
+def test_a_signal_ends_it_while_it_is_still_loading():
+    with tempfile.TemporaryDirectory() as folder:
+        policy = Path(folder, "slow.py")
+        policy.write_text("import time\nprint('loading', flush=True)\ntime.sleep(800)\n")
+        command = [sys.executable, "-m", "crossnav", "ros", "--robot", "go2", "--policy", f"{policy}:policy"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as driver:
+            assert driver.stdout.readline() == "loading\n"
+            driver.terminate()
+            assert driver.wait(PATIENCE) == 130
+
+
 def failing_policy(observation):
     if observation["twist"][0] > 0.6:
         raise RuntimeError("the policy broke")

@@ -106,11 +106,11 @@ def test_each_scan_topic_has_its_own_pose_and_is_named_when_it_fails():
     sensing, height = controller.sensing, controller.navigator.descriptor.sensor_height
     controller.take_goal(made.goal(3, 0), 0)
 
-    def decide(now, rear):
+    def decide(now, rear, reading=4.0):
         sensing.take_odometry(made.odometry(now), now)
         sensing.take_scan(made.scan(now, [7.0] * 360, "top"), now)
         if rear:
-            sensing.take_scan(made.scan(rear[0], [7.0] * 360, rear[1]), now, 1)
+            sensing.take_scan(made.scan(rear[0], [reading] * 360, rear[1]), now, 1)
         return controller.decide(now).text()
 
     assert decide(1, None) == "stale: no new scan arrives; check the topic rear."
@@ -120,6 +120,7 @@ def test_each_scan_topic_has_its_own_pose_and_is_named_when_it_fails():
     assert decide(1.8, (1.0, "low")).startswith("stale: the topic rear's stamps are behind")
     assert decide(1.9, (1.9, "other")).startswith("invalid: the scan is in the frame 'other'")
     assert decide(2.0, (2.0, "low")) == "driving"
+    assert decide(2.1, (2.1, "low"), math.nan).startswith("invalid: on the topic rear, the scan has no valid")
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,9 @@ class Diagnostics:
             return
         sensing = self._controller.sensing
         statuses = [self._loop(decision, complaints)]
-        statuses += [self._sensor(feed.topic, feed.fault, now - feed.arrival) for feed in sensing.feeds]
+        for index, feed in enumerate(sensing.feeds):
+            fault = feed.fault or "no valid reading" * (index in self._controller.navigator.dead_lidars)
+            statuses.append(self._sensor(feed.topic, fault, now - feed.arrival))
         statuses.append(self._sensor("odom", sensing.odometry_fault, now - sensing.odometry_advance))
         array = self._publisher.msg_type(status=statuses)
         array.header.stamp = self._node.get_clock().now().to_msg()
