@@ -260,7 +260,8 @@ def perceive(
             _join_path(state, pose)
         status = _scan_status(state, now)
         if status == DRIVING:
-            pose = pose_in(state.track.now)
+            pose, skid = pose_in(state.track.now), state.track.skid
+            observed.twists[0, 0], observed.twists[0, 2] = twist.vx + skid[0], twist.yaw_rate + skid[2]
             _sense(state, pose, twist, now, observed)
             if _is_within(goal, math.inf) and (is_placed or not has_odometry):
                 _guide(observed, state, explorer, pose, goal, now)

@@ -16,6 +16,7 @@ _SLOWEST_ODOMETRY = 0.2
 """A pose that repeats for less than this many seconds is only waiting for its next update."""
 _SLIP = 0.25
 """The error of integrating two samples of a twist, as a share of their difference times the period."""
+_SKID_LAG, _SKID_FADES, _LEAST_SKID = 0.05, 0.3, 0.04
 _JUMP = 0.1
 _LONGEST_ABSENCE = 100.0
 _LARGEST_TURN = 1.0
@@ -37,12 +38,13 @@ class Track(Record):
     """`given` is the base's last pose, at NaN if there is none, and `anchor` is where ours was then.
 
     `slip` and `yaw_slip` say how wrong the twists may lately have been integrated. The last of the
-    `history` is the present.
+    `history` is the present. The `twist` is the `reported` one plus the `skid` that the scans show.
     """
 
     now = given = anchor = StampedPose()
     history, count = _Sample.array(_HISTORY + 1), 0
-    twist, follows_odometry = np.zeros(3), False
+    twist = reported = skid = np.zeros(3)
+    follows_odometry = False
     slip = yaw_slip = 0.0
 
 
@@ -96,14 +98,16 @@ def pose_after(pose: Triple, twist: Triple, duration: float) -> Triple:
 def begin_track(track: Track, now: float, twist: Twist) -> None:
     set_stamped(track.now, now, pose_at(0, 0, 0))
     track.count, track.given.x, track.slip, track.yaw_slip = 0, math.nan, 0, 0
-    track.twist[0], track.twist[1], track.twist[2] = twist
+    track.reported[0], track.reported[1], track.reported[2] = twist
+    track.skid[:] = 0
+    _add_skid(track)
 
 
 @inline
 def skip_time(track: Track, now: float, period: float) -> None:
     """After a jump of the clock: take one period to have passed, or as much as the odometry shows."""
     track.given.time = now - min(max(now - track.given.time, 1.0), _LONGEST_ABSENCE)
-    track.now.time, track.count = now - period, 0
+    track.now.time, track.count, track.skid[:] = now - period, 0, 0
 
 
 @inline
@@ -120,11 +124,46 @@ def _by_odometry(track: Track, body: Body, now: float, predicted: Pose, given: P
     return pose_at(x, y, predicted.yaw + turn) if is_near and is_aligned else predicted
 
 
+@inline
+def is_skidding(track: Track) -> bool:
+    return abs(track.skid[0]) + abs(track.skid[1]) + abs(track.skid[2]) > 0
+
+
+@inline
+def _add_skid(track: Track) -> None:
+    for axis in range(3):
+        track.twist[axis] = track.reported[axis] + track.skid[axis]
+
+
+@inline
+def note_skid(track: Track, error: Pose, lidar: tuple[float, float], elapsed: float) -> None:
+    """Take in how far a lidar, at this place on the body, has strayed in `elapsed` seconds."""
+    gain = 1 / (elapsed + _SKID_LAG)
+    track.skid[0] += gain * (error.x + error.yaw * lidar[1])
+    track.skid[1] += gain * (error.y - error.yaw * lidar[0])
+    track.skid[2] += gain * error.yaw
+    if abs(track.skid[0]) + abs(track.skid[1]) + abs(track.skid[2]) < _LEAST_SKID:
+        track.skid[:] = 0
+    _add_skid(track)
+
+
+@inline
+def _carry_on_skid(track: Track, elapsed: float) -> None:
+    for stamped in (track.now, track.anchor):
+        skidded = coast(pose_in(stamped), Twist(track.skid[0], track.skid[1], track.skid[2]), elapsed)
+        set_stamped(stamped, stamped.time, skidded)
+    for axis in range(3):
+        track.skid[axis] *= math.exp(-elapsed / _SKID_FADES)
+
+
 @kernel
 def update_pose(track: Track, body: Body, now: float, twist: Twist, given: Pose) -> Pose:
     """Advance to `now`, and return the pose. `given` is the base's, at NaN if there is none."""
-    slip = slip_between(track.twist, twist, now - track.now.time)
-    pose = integrate(pose_in(track.now), track.twist, twist, now - track.now.time)
+    slip = slip_between(track.reported, twist, now - track.now.time)
+    if is_skidding(track):
+        _carry_on_skid(track, now - track.now.time)
+    pose = integrate(pose_in(track.now), track.reported, twist, now - track.now.time)
+    _add_skid(track)
     is_repeat = (given.x, given.y, given.yaw) == (track.given.x, track.given.y, track.given.yaw)
     if not (is_repeat and now - track.given.time < _SLOWEST_ODOMETRY):
         pose = _by_odometry(track, body, now, pose, given, twist)

@@ -31,31 +31,31 @@ STEPS = 14
 class DwaWeights(BaselineWeights):
     """Found by benchmarks/tune.py."""
 
-    horizon = 0.832
-    reach = 3.56
-    sweep = 0.0947
-    window = 6.94
-    margin = 0.81
-    allowance = 0.254
-    carrot = 11.6
-    heading = 0.0975
-    facing = 0.0193
-    fade = 1.3
-    sigma = 0.118
-    clearance = 1.2
-    blocked = 0.11
-    progress = 0.61
-    speed = 0.272
-    smooth = 0.17
-    reverse = 0.16
-    sidestep = 0.0343
-    idle = 0.0522
-    meeting = 30.0
-    nearness = 10.0
-    personal_space = 0.3
-    growth = 0.08
-    fading = 2.0
-    crowd_horizon = 3.5
+    horizon = 0.871
+    reach = 4.76
+    sweep = 0.207
+    window = 5.87
+    margin = 0.719
+    allowance = 0.14
+    carrot = 11.3
+    heading = 0.0925
+    facing = 0.0128
+    fade = 1.39
+    sigma = 0.113
+    clearance = 1.76
+    blocked = 0.0912
+    progress = 0.671
+    speed = 0.222
+    smooth = 0.204
+    reverse = 0.136
+    sidestep = 0.0411
+    idle = 0.0538
+    meeting = 70.1
+    nearness = 28.0
+    personal_space = 0.102
+    growth = 0.0791
+    fading = 2.01
+    crowd_horizon = 1.71
 
 
 _SPEEDS = np.array([-1, -0.5, -0.2, 0, 0.2, 0.5, 1], np.float32)

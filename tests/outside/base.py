@@ -11,7 +11,7 @@ TICK = 0.001
 STATE = np.dtype(
     [("pose", float, 3), ("twist", float, 3), ("accelerations", float, 3), ("shape", float, 5)]
     + [(name, float) for name in ("response", "turning_radius", "least", "bound", "distance")]
-    + [("tick", int), ("delay", int)]
+    + [("tick", int), ("delay", int), ("grip", float), ("turn_gain", float), ("wheels", float, 3)]
 )
 """`least` is the least clearance so far, and `bound` is known to be under the present one."""
 
@@ -29,19 +29,46 @@ def accelerations(body):
 class Base:
     """Its `track` holds (x, y, cos, sin) at every tick so far."""
 
-    def __init__(self, body, solids, start, delay, seconds):
+    def __init__(self, body, solids, start, delay, seconds, skid=None):
         self._states, self._solids, ticks = np.zeros(1, STATE), solids, round(seconds / TICK) + 200
         state = self.state = self._states[0]
         state["pose"], state["shape"], state["delay"] = start, envelope_of(body), round(delay / TICK)
         state["accelerations"], state["turning_radius"] = accelerations(body), turning_radius(body)
         state["response"], state["least"] = -math.expm1(-TICK / body.lag) if body.lag else 1, np.inf
+        state["grip"], state["turn_gain"] = skid or (0, 1)
+        state["wheels"][:2] = start[:2]
         self.pose, self.twist = state["pose"], state["twist"]
         self.track, self._commands = np.empty((ticks, 4)), np.zeros((1024, 3))
         self.track[0] = *start[:2], math.cos(start[2]), math.sin(start[2])
 
+    def odometry(self):
+        """The pose and the twist that it reports. One that skids has its wheels' speed and a true heading."""
+        if not self.state["grip"]:
+            return self.pose.tolist(), self.twist.tolist()
+        x, y, speed = self.state["wheels"].tolist()
+        return [x, y, self.pose[2]], [speed, 0.0, self.twist[2]]
+
     def advance(self, command, ticks):
         """Send a command and let time pass. Returns whether the body touched something."""
         return _advance(self._states, self._solids, self.track, self._commands, *command, ticks)
+
+
+@njit(cache=True)
+def _skid(state, command, mean):
+    """The wheels follow at once, and friction pulls the body after them: less well sideways."""
+    twist, wheels = state.twist, state.wheels
+    along, across = command[0] - twist[0], -twist[1]
+    pull = state.grip * TICK / max(math.hypot(along, across), 0.1)
+    twist[0], twist[1] = (
+        twist[0] + pull * along + twist[2] * twist[1] * TICK,
+        twist[1] + 0.6 * pull * across - twist[2] * twist[0] * TICK,
+    )
+    turning = 3 * state.grip * TICK
+    twist[2] += min(max((state.turn_gain * command[2] - twist[2]) * TICK / 0.08, -turning), turning)
+    mean[:] = twist * TICK
+    wheels[2] += (command[0] - wheels[2]) * TICK / 0.06
+    wheels[0] += wheels[2] * TICK * math.cos(state.pose[2])
+    wheels[1] += wheels[2] * TICK * math.sin(state.pose[2])
 
 
 @njit(cache=True)
@@ -52,7 +79,9 @@ def _advance(states, solids, track, commands, vx, vy, yaw_rate, ticks):
     for _ in range(ticks):
         sent = commands[(state.tick + state.delay) % len(commands)]
         sent[0], sent[1], sent[2] = vx, vy, yaw_rate
-        for axis in range(3):
+        if state.grip:
+            _skid(state, commands[state.tick % len(commands)], mean)
+        for axis in range(0 if state.grip else 3):
             most = state.accelerations[axis] * TICK
             wanted = (commands[state.tick % len(commands), axis] - twist[axis]) * state.response
             change = min(max(wanted, -most), most)

@@ -27,6 +27,7 @@ class Drive:
         epoch: What the clock reads at the start.
         darkening: For each solid, whether it darkens, if the lidar has that fault.
         no_way: Why the lidar leaves no way to the goal, if so.
+        skid: For a base on wheels that slip: its grip in m/s^2, and how many times its command it turns.
         tolerance: The drive ends this near the goal, as in BARN. Default: when the Navigator says so.
     """
 
@@ -47,6 +48,7 @@ class Drive:
     no_way: str = ""
     walkers: Any = field(default=None, repr=False)
     tolerance: float | None = None
+    skid: tuple | None = None
 
     @property
     def descriptor(self):
@@ -87,16 +89,17 @@ def run(drive, policy=None, robot=None, **options):
     """
     chosen = {} if policy is None else {"policy": policy}
     navigator = crossnav.Navigator(robot or drive.descriptor, **chosen, **options)
-    base = Base(drive.body, drive.solids, drive.start, drive.delay, drive.seconds + _RUN_OUT)
+    base = Base(drive.body, drive.solids, drive.start, drive.delay, drive.seconds + _RUN_OUT, drive.skid)
     driver, watch = Driver(drive, np.random.default_rng(drive.seed)), getattr(policy, "watch", None)
     ticks, steps, goal = round(1 / drive.hz / TICK), [], drive.goal
     end, time, deadline, least = "timeout", drive.seconds, drive.seconds, math.inf
     while (now := len(steps) * ticks * TICK) < deadline:
         pose, twist = base.pose.tolist(), base.twist.tolist()
         goal = watch(now, pose) if watch else goal
-        odometry = drive.odometry and _composed(drive.odometry, pose)
+        believed, reported = base.odometry()
+        odometry = drive.odometry and _composed(drive.odometry, believed)
         scan = driver.latest(now, base.track)
-        command = navigator.step(scan, seen_from(pose, goal), twist, now + drive.epoch, pose=odometry)
+        command = navigator.step(scan, seen_from(pose, goal), reported, now + drive.epoch, pose=odometry)
         steps.append(Step(now, pose, twist, command))
         if command.status == "arrived" and end != "arrived" and math.dist(pose[:2], goal) < 0.301:
             end, time, deadline = "arrived", now, now + _RUN_OUT

@@ -139,3 +139,10 @@ def _route_length(solids, height, radius, cells, lane, start, goal):
                 if on_lane[a, b] or nearest(solids, (a + 0.5) * _CELL, (b + 0.5) * _CELL, height) >= radius:
                     queue.append((a, b))
     return np.inf
+
+
+def barn_solids(path, world):
+    """A BARN world's cylinders, from the arrays of barn.npz."""
+    with np.load(path) as arrays:
+        first, end = arrays["center_offsets"][world : world + 2]
+        return as_solids([cylinder(x, y, 0.075) for x, y in arrays["centers"][first:end].tolist()])

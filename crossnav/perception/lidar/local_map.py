@@ -17,7 +17,7 @@ from crossnav.perception.lidar.free_space import (
     keep_only_near,
 )
 from crossnav.perception.lidar.gaps import Gaps, is_dead, judge_gaps
-from crossnav.perception.lidar.matching import match_scan
+from crossnav.perception.lidar.matching import KeyFrame, check_odometry, match_scan, renew_key_frame
 from crossnav.perception.lidar.moving_things import erase_trails, track_ring
 from crossnav.perception.lidar.noise import Noise, allow_for_noise, measure_noise
 from crossnav.perception.lidar.own_parts import OwnParts, mark_own_parts
@@ -31,7 +31,7 @@ from crossnav.perception.lidar.surfaces import (
 )
 from crossnav.perception.lidar.too_close import TooClose, add_too_close
 from crossnav.perception.memory import turning_circle
-from crossnav.perception.odometry import Track, correct_track, pose_then, relative
+from crossnav.perception.odometry import Track, correct_track, is_skidding, note_skid, pose_then, relative
 from crossnav.perception.tracking.tracker import Tracker, begin_tracker
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
@@ -40,7 +40,7 @@ from crossnav.robot.motion import Pose, from_local, pose_at
 
 FINEST_CELL = 0.025
 MAX_LIDARS = 4
-_LEAST_SLIP = 1e-3
+_LEAST_SLIP, _LONGEST_CHECK = 1e-3, 0.5
 _LOW_THINGS_DEPTH, _LOW_THINGS_REACH = 0.35, 2.5
 _INTO_SURFACES = 1.5
 """Free space is marked this many cells into a surface, so that only its exact points bound the body."""
@@ -56,7 +56,7 @@ class Lidar(Record):
 
     ring, returns, cloud, noise, own_parts = Ring(), Returns(), CloudWork(), Noise(), OwnParts()
     eye_x = eye_y = eye_yaw = stamp = arrival = 0.0
-    gaps, too_close, tracker = Gaps(), TooClose(), Tracker()
+    gaps, too_close, tracker, key = Gaps(), TooClose(), Tracker(), KeyFrame()
     has_eye = has_scan = is_valid = is_fresh = False
 
 
@@ -89,6 +89,7 @@ def window_reach(local: LocalMap) -> float:
 def _begin_trackers(local: LocalMap) -> None:
     for index in range(MAX_LIDARS):
         begin_tracker(local.lidars[index].tracker, BINS)
+        local.lidars[index].key.count = 0
 
 
 @kernel
@@ -169,20 +170,19 @@ def _doubt_low_shadows(local: LocalMap, lidar: Lidar, eye: Pose) -> None:
 
 
 @inline
-def _corrected_eye(local: LocalMap, lidar: Lidar, track: Track, here: Pose) -> Pose:
-    """The lidar's pose. Where the body's was only integrated from twists, the scan corrects both."""
-    space, mount = local.space, lidar.returns.lidar
-    eye = Pose(*from_local(here, mount.x, mount.y), here.yaw, here.cos, here.sin)
-    if track.slip + track.yaw_slip < _LEAST_SLIP:
-        return eye
-    slip = track.slip + track.yaw_slip * math.hypot(mount.x, mount.y), track.yaw_slip
-    better = match_scan(local.surfaces, lidar.ring, eye, slip, lidar.noise.deviation)
-    correct_track(
-        track,
-        eye.x + space.left,
-        eye.y + space.bottom,
-        (better.x - eye.x, better.y - eye.y, better.yaw - eye.yaw),
-    )
+def _corrected_eye(lidar: Lidar, track: Track, pose: Pose, elapsed: float) -> Pose:
+    """The lidar's pose by odometry, corrected by the scan. So is the body's, and its skid."""
+    mount, noise = lidar.returns.lidar, lidar.noise.deviation
+    eye = likely = Pose(*from_local(pose, mount.x, mount.y), pose.yaw, pose.cos, pose.sin)
+    if track.slip + track.yaw_slip >= _LEAST_SLIP:
+        slip = track.slip + track.yaw_slip * math.hypot(mount.x, mount.y), track.yaw_slip
+        likely = match_scan(lidar.key, lidar.ring, eye, slip, noise)
+    better = likely
+    if 0 < elapsed < _LONGEST_CHECK:
+        better = check_odometry(lidar.key, lidar.ring, likely, elapsed, noise, is_skidding(track))
+        note_skid(track, relative(likely, better), (mount.x, mount.y), elapsed)
+    if better != eye:
+        correct_track(track, eye.x, eye.y, (better.x - eye.x, better.y - eye.y, better.yaw - eye.yaw))
     return better
 
 
@@ -205,7 +205,9 @@ def add_scan(local: LocalMap, index: int, body: Body, track: Track) -> bool:
     build_ring(lidar.ring, returns, track, stamp, pose)
     here, last = in_map(local, pose), pose_at(lidar.eye_x, lidar.eye_y, lidar.eye_yaw)
     _restart_if_carried(local.space, here)
-    eye = _corrected_eye(local, lidar, track, here)
+    left, bottom = local.space.left, local.space.bottom
+    place = _corrected_eye(lidar, track, pose, time - lidar.tracker.time)
+    eye = Pose(place.x - left, place.y - bottom, place.yaw, place.cos, place.sin)
     lidar.eye_x, lidar.eye_y, lidar.eye_yaw = eye.x, eye.y, eye.yaw
     ring, surfaces, motion = lidar.ring, local.surfaces, relative(last if lidar.has_eye else eye, eye)
     lidar.has_eye = True
@@ -214,14 +216,8 @@ def add_scan(local: LocalMap, index: int, body: Body, track: Track) -> bool:
         return False
     if not returns.marks_open_space:
         judge_gaps(lidar.gaps, ring, returns, surfaces, local.space, envelope, eye)
-    left, bottom = local.space.left, local.space.bottom
-    track_ring(
-        lidar.tracker,
-        ring,
-        Pose(eye.x + left, eye.y + bottom, eye.yaw, eye.cos, eye.sin),
-        time,
-        lidar.noise.deviation,
-    )
+    track_ring(lidar.tracker, ring, place, time, lidar.noise.deviation)
+    renew_key_frame(lidar.key, ring, place, time)
     erase_trails(lidar.tracker, surfaces, left, bottom)
     add_returns(surfaces, ring, eye)
     if not returns.is_planar:

@@ -1,23 +1,52 @@
-"""Where the lidar really is: the shift and turn that lay the last scan's surfaces on the new one's."""
+"""Where the lidar really is: the shift and turn that lay a recent scan's points on the new one's surfaces."""
 
 import math
 
 import numpy as np
 
 from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.records import Record
 from crossnav.perception.lidar.returns import HIT
-from crossnav.perception.lidar.ring import BIN_ANGLE, Ring, bin_at, bin_position, wrapped
-from crossnav.perception.lidar.surfaces import Surfaces
+from crossnav.perception.lidar.ring import BIN_ANGLE, BINS, Ring, bin_at, bin_position, wrapped
 from crossnav.robot.motion import Pose, from_local, pose_at, to_local
 
-_POINTS, _FARTHEST = 160, 8.0
-_BASELINE, _STRAIGHT = 0.05, 0.015
+_POINTS, _GLANCE = 128, 4
+"""How many points a key frame has, and the stride at which they are first tried."""
+_KEY_AGE = 0.18
+_BASELINE, _STRAIGHT = 0.035, 0.015
 """A surface's direction is taken over this length on each side, if it bends by less than the second."""
-_OUTLIERS = (0.08, 0.03, 0.015)
+_OUTLIERS = (0.25, 0.1, 0.04, 0.015)
 """In each round, a point that lies this far off its surface counts a quarter."""
-_DEVIATION = 0.02
+_DEVIATION, _ON_SURFACE = 0.02, 0.012
+_AGREES, _FITS, _GAIN = 0.8, 0.45, 0.2
+"""Odometry stands if the first share of the points fit. A match overrules it if the second share do, and the
+third more than before."""
+_WIDE = 5
+"""The fitting points must lie in this many sixteenths of the circle, which no one thing that moves fills."""
 
 Vector = tuple[float, float, float]
+
+
+class KeyFrame(Record):
+    """Points of what stood at `time`, by odometry."""
+
+    x = y = np.zeros(_POINTS)
+    count, time = 0, 0.0
+
+
+@kernel
+def renew_key_frame(key: KeyFrame, ring: Ring, eye: Pose, time: float) -> None:
+    if key.count and 0 <= time - key.time < _KEY_AGE:
+        return
+    hits = 0
+    for index in range(BINS):
+        hits += ring.kind[index] == HIT and not ring.moves[index]
+    key.count, key.time, owed = 0, time, 0
+    for index in range(BINS):
+        owed += _POINTS if ring.kind[index] == HIT and not ring.moves[index] else 0
+        if owed >= max(hits, _POINTS):
+            key.x[key.count], key.y[key.count] = from_local(eye, ring.x[index], ring.y[index])
+            key.count, owed = key.count + 1, owed - max(hits, _POINTS)
 
 
 @inline
@@ -40,27 +69,47 @@ def _offset_from_surface(ring: Ring, x: float, y: float, noise: float) -> tuple[
     index, distance = bin_at(bin_position(x, y)), math.sqrt(x * x + y * y)
     side = int(min((_BASELINE + 3 * noise) / (distance * BIN_ANGLE + 1e-9), 30)) + 1
     before, after = wrapped(index - side), wrapped(index + side)
-    if distance > _FARTHEST or max(ring.kind[before], ring.kind[index], ring.kind[after]) != HIT:
+    if max(ring.kind[before], ring.kind[index], ring.kind[after]) != HIT:
         return 0.0, 0.0, 0.0
     dx, dy = np.float64(ring.x[after] - ring.x[before]), np.float64(ring.y[after] - ring.y[before])
     length = math.sqrt(dx * dx + dy * dy) + 1e-9
     normal_x, normal_y = dy / length, -dx / length
     bend = (ring.x[index] - ring.x[before]) * normal_x + (ring.y[index] - ring.y[before]) * normal_y
-    if abs(bend) > _STRAIGHT + 2 * noise:
+    if abs(bend) > _STRAIGHT + 2 * noise or length > 10 * side * distance * BIN_ANGLE:
         return 0.0, 0.0, 0.0
     return (x - ring.x[index]) * normal_x + (y - ring.y[index]) * normal_y, normal_x, normal_y
 
 
 @kernel
-def match_scan(surfaces: Surfaces, ring: Ring, eye: Pose, slip: tuple[float, float], noise: float) -> Pose:
+def _fit(key: KeyFrame, ring: Ring, eye: Pose, noise: float, stride: int) -> tuple[float, int]:
+    """Of the points that have a surface to lie on, the share that do, and in how many sixteenths."""
+    fitting, tried, directions, width = 0.0, 1e-9, 0, 0
+    for point in range(0, key.count, stride):
+        x, y = to_local(eye, key.x[point], key.y[point])
+        offset, normal_x, normal_y = _offset_from_surface(ring, x, y, noise)
+        if normal_x or normal_y:
+            weight = 1 / (1 + (offset / (_ON_SURFACE + 2 * noise)) ** 4)
+            fitting, tried = fitting + weight, tried + 1
+            directions |= (weight > 0.5) << (bin_at(bin_position(x, y)) * 16 // BINS)
+    while directions:
+        directions, width = directions & (directions - 1), width + 1
+    return fitting / tried, width
+
+
+@kernel
+def match_scan(key: KeyFrame, ring: Ring, eye: Pose, slip: tuple[float, float], noise: float) -> Pose:
     """A better `eye`, by point-to-line ICP. `slip` is how far it may be off, in metres and radians."""
-    stiffness = (_DEVIATION / max(slip[0], 1e-4)) ** 2, (_DEVIATION / max(slip[1], 1e-4)) ** 2
-    stride, moved = (surfaces.count - surfaces.fresh) // _POINTS + 1, (0.0, 0.0, 0.0)
+    stiffness, moved = (
+        ((_DEVIATION / max(slip[0], 1e-4)) ** 2, (_DEVIATION / max(slip[1], 1e-4)) ** 2),
+        (0.0, 0.0, 0.0),
+    )
     for outlier in _OUTLIERS:
+        if outlier > max(4 * slip[0] + 8 * slip[1], _OUTLIERS[-2]):
+            continue
         along, across, around = (stiffness[0], 0.0, 0.0), (0.0, stiffness[0], 0.0), (0.0, 0.0, stiffness[1])
         pull = -stiffness[0] * moved[0], -stiffness[0] * moved[1], -stiffness[1] * moved[2]
-        for point in range(surfaces.fresh, surfaces.count, stride):
-            x, y = to_local(eye, np.float64(surfaces.x[point]), np.float64(surfaces.y[point]))
+        for point in range(key.count):
+            x, y = to_local(eye, key.x[point], key.y[point])
             offset, normal_x, normal_y = _offset_from_surface(ring, x, y, noise)
             slope = normal_x, normal_y, x * normal_y - y * normal_x
             weight = 1 / (1 + (offset / (outlier + noise)) ** 2) ** 2
@@ -76,3 +125,13 @@ def match_scan(surfaces: Surfaces, ring: Ring, eye: Pose, slip: tuple[float, flo
             break
         eye, moved = pose_at(*from_local(eye, step[0], step[1]), eye.yaw + step[2]), _plus(moved, step, 1.0)
     return eye
+
+
+@kernel
+def check_odometry(key: KeyFrame, ring: Ring, eye: Pose, elapsed: float, noise: float, skids: bool) -> Pose:
+    """`eye`, unless the scan clearly puts the lidar elsewhere. While the base `skids`, any gain will do."""
+    if not skids and _fit(key, ring, eye, noise, _GLANCE)[0] >= _AGREES:
+        return eye
+    better = match_scan(key, ring, eye, (0.01 + elapsed, 0.005 + elapsed / 2), noise)
+    before, (after, width) = _fit(key, ring, eye, noise, 1)[0], _fit(key, ring, better, noise, 1)
+    return better if width >= _WIDE and after >= max(_FITS, before + (0 if skids else _GAIN)) else eye
