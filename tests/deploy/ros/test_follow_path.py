@@ -24,14 +24,20 @@ class Client:
         assert robot.run(PATIENCE, lambda: self.action.server_is_ready() and robot.status == "idle")
         robot.pause(0.5)  # The server, too, must find the client.
 
-    def send(self, corners, yaw=0.0, frame="odom", poses=60, **fields):
-        """The goal's handle, and the future of its result."""
+    def goal(self, corners, yaw=0.0, frame="odom", poses=60, **fields):
         goal = self.type.Goal(**fields)
         goal.path.header.frame_id = frame
         for share in np.linspace(0, len(corners) - 1, poses if corners else 0):
             goal.path.poses.append(self.robot.goals.msg_type())
             x, y = (np.interp(share, range(len(corners)), axis) for axis in zip(*corners, strict=True))
             fill_pose(goal.path.poses[-1].pose, x, y, yaw)
+        return goal
+
+    def send(self, corners, **how):
+        return self.submit(self.goal(corners, **how))
+
+    def submit(self, goal):
+        """The goal's handle, and the future of its result."""
         handle = self.wait(
             self.action.send_goal_async(goal, lambda news: self.feedback.append(news.feedback))
         )
@@ -70,13 +76,15 @@ def test_it_drives_through_new_paths_without_a_stop_and_keeps_to_speed_limits():
     with driven("--nav2") as (robot, _):
         client = Client(robot)
         assert not robot.plans.get_subscription_count() and not robot.goals.get_subscription_count()
+        # Making a long path would hold up the simulated clock, which stops the robot.
+        goals = [client.goal(ROUND_THE_BLOCK, poses=poses) for poses in (60, 2000, 60)]
         _, result = client.send(ROUND_THE_BLOCK, controller_id="FollowPath")
         get_going(robot)
         assert client.feedback[0].distance_to_goal == pytest.approx(2 + 2 * math.hypot(2, 1.6), abs=0.3)
         robot.commands.clear()
-        for poses in (60, 2000, 60):
+        for goal in goals:
             robot.run(0.5)
-            replaced, (_, result) = result, client.send(ROUND_THE_BLOCK, poses=poses)
+            replaced, (_, result) = result, client.submit(goal)
             assert (client.wait(replaced).status, replaced.result().result.error_code) == (ABORTED, 0)
         robot.run(0.3)
         assert all(any(twist) for _, twist in robot.commands)
@@ -166,7 +174,7 @@ def test_humble_has_no_error_code_and_a_bt_navigator_silences_the_plan_topic():
         assert waiting.wait_for_server(PATIENCE)
         robot.pause(0.5)
         robot.publish_route([(1, 0), (1, 2)], as_path=True)
-        assert not robot.run(1, lambda: robot.status != "arrived")
+        assert not robot.run(1, lambda: any(robot.command))
 
 
 @isolated(nav2="lyrical")
