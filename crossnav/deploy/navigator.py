@@ -11,7 +11,8 @@ import numpy as np
 from crossnav.deploy.commands import INDEX, SCORES, TWIST, decide
 from crossnav.deploy.lidars import UNPLACED, Lidars
 from crossnav.deploy.observations import perceive
-from crossnav.deploy.state import BLOCKED, DRIVING, MAX_PATH_POINTS, OUTCOMES, NavigatorState
+from crossnav.deploy.path_input import write_path
+from crossnav.deploy.state import ARRIVED, BRAKING, DRIVING, OUTCOMES, NavigatorState
 from crossnav.envs.episodes import GOAL_TOLERANCE
 from crossnav.envs.spaces import checked_actions
 from crossnav.envs.truth import is_privileged
@@ -25,8 +26,8 @@ from crossnav.policies.shielded import Shielded
 from crossnav.policies.student import Student
 from crossnav.robot.body import FIELDS
 from crossnav.robot.descriptor import Descriptor, DescriptorSource
+from crossnav.robot.primitives import COUNT
 from crossnav.routing.explorer import Explorer
-from crossnav.routing.routes import SPACING, respace
 from crossnav.safety.shield import DEFAULT_DELAY, MAX_DELAY
 
 _perceive, _decide = map(Precompiled, (perceive, decide))
@@ -34,7 +35,7 @@ _REPLANNING_LEISURE = 0.75
 """Spreading a new route over this many seconds keeps the steps short at slow control rates too."""
 _SETTINGS = ("descriptor", "policy", "shield", "delay", "goal_tolerance", "heading_tolerance", "scan_timeout")
 _NO_POSE = (math.nan,) * 3
-_FARTHEST_PATH = 1e6
+_SLOWEST_BODY = 0.2
 _log = logging.getLogger(__name__)
 
 
@@ -112,18 +113,17 @@ class Navigator:
         state["body"], state["shielded"] = self.descriptor.to_body(), shield
         state["shield"]["delay"] = require_number("delay", delay, 0, MAX_DELAY)
         state["goal_tolerance"] = require_number("goal_tolerance", goal_tolerance, 0.01, 100)
-        self._heading_tolerance = require_number("heading_tolerance", heading_tolerance, 0.005, 100)
-        self.speed_limit = None
+        state["heading_tolerance"] = require_number("heading_tolerance", heading_tolerance, 0.005, 100)
         state["scan_timeout"] = require_number("scan_timeout", scan_timeout, 0.01, 10)
         if corners := self.descriptor.footprint:
             for footprint in (state["local"]["footprint"], state["shield"]["hazards"]["footprint"]):
                 footprint["count"] = count = len(corners)
                 footprint["x"][:count], footprint["y"][:count] = np.transpose(corners)
         self._observed = ObservationArrays.zeros(motion=True)
-        self._observed.bodies[0] = state["body"]
+        self.speed_limit = None
         self._is_student = isinstance(self.policy, Student)
         self._form = TWIST if self._mode == "twist" else SCORES if self._is_student else INDEX
-        self._output = np.zeros(3, np.float32)
+        self._output, self._no_output = np.zeros(3, np.float32), np.zeros(COUNT, np.float32)
         self._warm_up()
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -147,6 +147,13 @@ class Navigator:
     @speed_limit.setter
     def speed_limit(self, limit: float | None) -> None:
         self._speed_limit = None if limit is None else require_number("speed_limit", limit, 0, math.inf)
+        state = self._state
+        state["speed_limit"] = top = math.inf if self._speed_limit is None else self._speed_limit
+        state["limited"] = state["body"]
+        # Policies plan for the lower speeds, as far as the student has been trained for them.
+        for speed in ("max_vx", "max_reverse", "max_vy"):
+            state["limited"][speed] = min(state["body"][speed], max(top, _SLOWEST_BODY))
+        self._observed.bodies[0] = state["limited"]
 
     @property
     def remaining(self) -> float:
@@ -166,7 +173,7 @@ class Navigator:
     def reset(self) -> None:
         """Forget the scans, the route and the path, as after the robot has been carried elsewhere."""
         state = self._state
-        state["begun"] = state["previous"] = 0
+        state["begun"] = state["previous"] = state["goal_distance"] = 0
         self._lidars = Lidars(self._states, self._descriptor)
         self._observed.ranges[:] = self._observed.goals[:] = self._observed.twists[:] = 0
         self._observed.velocities[:] = 0
@@ -178,13 +185,9 @@ class Navigator:
     def follow(self, path: Any) -> None:
         """Go along a path, (n, 2) points in the body's frame at the next step, and then to the goal.
 
-        With None or no points, the Navigator finds its own way again.
+        A path that is sent again keeps its progress. With None or no points, the Navigator finds its own way.
         """
-        count = 0
-        if path is not None and len(points := _checked_path(path)):
-            points = points if len(points) > 1 else np.concatenate([0 * points, points])
-            count = respace(points, len(points), self._state["path"])
-        self._state["progress"]["count"], self._state["path_is_new"] = count, count > 0
+        write_path(self._state["path"], path)
 
     def step(
         self,
@@ -205,27 +208,38 @@ class Navigator:
             pose: (x, y, yaw) by odometry. Without it, the twist is integrated.
         """
         try:
-            (x, y), (vx, vy, yaw_rate), now = goal[:2] if len(goal) == 3 else goal, twist, float(now)
-            goal, twist = (float(x), float(y)), (float(vx), float(vy), float(yaw_rate))
+            (x, y, *yaw), (vx, vy, yaw_rate), now = goal, twist, float(now)
+            (heading,), twist = yaw or (0.0,), (float(vx), float(vy), float(yaw_rate))
+            aim: tuple[float, ...] = float(x), float(y), float(heading)
         except (TypeError, ValueError, OverflowError):
-            goal = as_numbers("goal", goal, 2, "(x, y)")
+            yaw = [0.0] * (np.size(np.array(goal, object)) == 3)
+            aim = (*as_numbers("goal", goal, 2 + len(yaw), "(x, y) or (x, y, yaw)"), 0.0)[:3]
             twist = as_numbers("twist", twist, 3, "(vx, vy, yaw_rate)")
             (now,) = as_numbers("now", [now], 1, "the time in seconds")
         odometry = _NO_POSE if pose is None else as_numbers("pose", pose, 3, "(x, y, yaw)")
         if scan is not None:
             self._lidars.take(scan, now)
         status = _perceive(
-            self._states, self._observed, self._explorer, goal, twist, odometry, pose is not None, now
+            self._states,
+            self._observed,
+            self._explorer,
+            aim,
+            bool(yaw),
+            twist,
+            odometry,
+            pose is not None,
+            now,
         )
         if not self._lidars.are_placed:
             return _UNPLACED
         if status != DRIVING:
             return _STOPS[status]
-        output = self._policy.decide(self._observed) if self._is_student else self._ask_policy()
-        command, status, intervened = _decide(self._states, self._explorer, output, self._form)
-        if self._speed_limit is not None and (speed := math.hypot(*command[:2])) > self._speed_limit:
-            command = tuple(part * self._speed_limit / speed for part in command)
-        return Command(command, OUTCOMES[status][0], intervened) if status < BLOCKED else _STOPS[status]
+        if self._state["hold"] == ARRIVED:
+            output = self._no_output
+        else:
+            output = self._policy.decide(self._observed) if self._is_student else self._ask_policy()
+        command, status, intervened = _decide(self._states, output, self._form)
+        return Command(command, OUTCOMES[status][0], intervened) if status <= BRAKING else _STOPS[status]
 
     def _ask_policy(self) -> np.ndarray:
         last, starts = self._last, np.array([self._last.is_start])
@@ -266,19 +280,3 @@ def _fitting_policy(source: Any, descriptor: DescriptorSource) -> Any:
         _log.warning("Driving with the teacher, since the student does not cover this body: %s", error)
         return load_policy("teacher")
     return policy
-
-
-def _checked_path(path: Any) -> np.ndarray:
-    try:
-        points = np.array(path, float)
-    except (TypeError, ValueError, OverflowError):
-        points = np.array(math.nan)
-    if points.size == 0:
-        return points.reshape(0, 2)
-    if points.ndim != 2 or points.shape[1] < 2 or not (abs(points[:, :2]) < _FARTHEST_PATH).all():
-        raise CrossnavError("path is not rows of finite x and y; give (n, 2) points, or None.")
-    points = np.ascontiguousarray(points[:, :2], np.float32)
-    longest = (MAX_PATH_POINTS - 2) * SPACING
-    if np.hypot(*np.diff(points, axis=0).T).sum() > longest:
-        raise CrossnavError(f"path is over {longest:.0f} m long; give it a part at a time.")
-    return points

@@ -4,52 +4,38 @@ import math
 
 import numpy as np
 
-from crossnav.deploy.state import ARRIVED, BAD_NUMBER, BAD_SCAN, DRIVING, STALE, NavigatorState
-from crossnav.kernels.geometry import FAR
+from crossnav.deploy.control.guidance import guide, take_path
+from crossnav.deploy.state import BAD_NUMBER, BAD_SCAN, DRIVING, STALE, NavigatorState
+from crossnav.kernels.geometry import clip
 from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.lidar.cloud.beams import read_cloud
 from crossnav.perception.lidar.local_map import Lidar, add_scan, begin_map, doubt_position, window_reach
 from crossnav.perception.lidar.returns import Mounting, ScanFields, read_scan
 from crossnav.perception.lidar.sector_ranges import add_movers, begin_sectors, read_sectors
-from crossnav.perception.observation import FARTHEST_GOAL, ObservationArrays
+from crossnav.perception.observation import ObservationArrays
 from crossnav.perception.odometry import (
     begin_track,
     pose_in,
-    set_stamped,
     skip_time,
     update_pose,
 )
-from crossnav.perception.points import SECTORS
-from crossnav.perception.sectors import directions
-from crossnav.robot.motion import Pose, Twist, from_local, pose_at, to_local
+from crossnav.robot.motion import Pose, Twist, pose_at
 from crossnav.robot.primitives import STOP
-from crossnav.routing.explorer import Explorer, explore
-from crossnav.routing.routes import LOOKAHEAD, begin_route, follow
+from crossnav.routing.explorer import Explorer
 from crossnav.safety.evasion import watch_movers
 from crossnav.safety.shield import clear_shield, look, needed_sight, note_command, note_time
 
-_FIRST_PERIOD = 0.1
+_FIRST_PERIOD, _SHORTEST_PERIOD = 0.1, 0.01
 _LONGEST_PERIOD = 1.0
 """After a longer silence, the twist no longer tells where the body went."""
 _CLOCK_JITTER = 0.05
 _PERIOD_DECAY = 0.9
 _FASTEST, _FARTHEST_SENSOR, _FARTHEST_POSE = 100.0, 1e7, 1e12
-_DIRECTIONS = directions(SECTORS)
 
 
 @inline
-def _restart_timers(state: NavigatorState, now: float) -> None:
-    set_stamped(state.intent, now, pose_at(0, 0, 0))
-    state.previous, state.walled = STOP, False
-    state.walled_since = state.idle_since = math.inf
-
-
-@inline
-def _move_path(state: NavigatorState, pose: Pose) -> None:
-    for index in range(state.progress.count):
-        state.path[index, 0], state.path[index, 1] = from_local(
-            pose, state.path[index, 0], state.path[index, 1]
-        )
+def _note_stop(state: NavigatorState) -> None:
+    state.previous, state.idle_since, state.sent[:] = STOP, math.inf, 0
 
 
 @inline
@@ -128,7 +114,11 @@ def _begin(state: NavigatorState, now: float, twist: Twist) -> None:
     )
     begin_sectors(state.sectors, state.body)
     clear_shield(state.shield)
-    state.looked_at.x = math.inf
+    state.looked_at.x, body = math.inf, state.body
+    # Commands ramp from the motion that the body is taken over in.
+    state.sent[0] = clip(twist.vx, -body.max_reverse, body.max_vx)
+    state.sent[1] = clip(twist.vy, -body.max_vy, body.max_vy)
+    state.sent[2] = clip(twist.yaw_rate, -body.max_yaw_rate, body.max_yaw_rate)
     state.shield.period = _FIRST_PERIOD
 
 
@@ -143,8 +133,9 @@ def _advance(state: NavigatorState, explorer: Explorer, now: float, twist: Twist
         0.0,
     )
     if has_jumped or not state.begun:
-        _restart_timers(state, now)
-        state.paused_until = state.wary_until = state.looking_until = -math.inf
+        _note_stop(state)
+        state.goal.x = math.nan
+        state.policy_until = state.wary_until = state.looking_until = -math.inf
         for index in range(state.local.count):
             state.local.lidars[index].has_scan &= state.local.lidars[index].is_fresh
     if not state.begun:
@@ -154,8 +145,8 @@ def _advance(state: NavigatorState, explorer: Explorer, now: float, twist: Twist
     elif elapsed > 0:
         state.shield.period = max(elapsed, _PERIOD_DECAY * state.shield.period)
     now = max(now, track.now.time)
-    state.elapsed = now - track.now.time
-    note_time(state.shield, state.elapsed)
+    note_time(state.shield, now - track.now.time)
+    state.elapsed = now - track.now.time if state.begun else _SHORTEST_PERIOD
     pose = update_pose(track, state.body, now, twist, given)
     is_lost = has_jumped and not track.follows_odometry and not (was_still and elapsed > 0)
     if is_lost:
@@ -198,43 +189,7 @@ def _sense(state: NavigatorState, pose: Pose, twist: Twist, now: float, observed
         shield.sight = min(window_reach(state.local), body.max_range)
         # The local map has all the memory that the shield needs.
         look(shield, body, sectors.certain, twist, pose_at(0, 0, 0), (0.0, 0.0), False)
-        watch_movers(shield.outlook, body, ranges, velocities, shield.delay + shield.period)
-
-
-@inline
-def _join_path(state: NavigatorState, pose: Pose) -> None:
-    """Start on a new path at its first point that is about as near as any."""
-    path, progress, least = state.path, state.progress, FAR
-    begin_route(path, progress.count, progress)
-    for index in range(progress.count - 1):
-        distance = math.hypot(path[index, 0], path[index, 1])
-        if distance < least - (0.0 if index == progress.index + 1 else 0.3):
-            progress.index, least = index, distance
-    _move_path(state, pose)
-    state.path_is_new = False
-
-
-@inline
-def _guide(
-    observed: ObservationArrays,
-    state: NavigatorState,
-    explorer: Explorer,
-    pose: Pose,
-    goal: tuple[float, float],
-    now: float,
-) -> None:
-    state.goal_distance = math.hypot(goal[0], goal[1])
-    share = min(FARTHEST_GOAL / max(state.goal_distance, 1.0), 1.0)
-    goal = goal[0] * share, goal[1] * share
-    x, y = explore(explorer, state.body, pose, goal, _DIRECTIONS, state.sectors.seen, observed.ranges[0], now)
-    progress = state.progress
-    if progress.count:
-        follow(state.path, progress, pose.x, pose.y)
-        if progress.remaining > LOOKAHEAD:
-            x, y = to_local(pose, progress.goal_x, progress.goal_y)
-            state.goal_distance = progress.remaining
-    observed.goals[0, 0], observed.goals[0, 1] = math.sqrt(x * x + y * y), math.atan2(y, x)
-    state.goal_bearing = observed.goals[0, 1]
+    watch_movers(shield.outlook, body, ranges, velocities, shield.delay + shield.period)
 
 
 @kernel
@@ -242,7 +197,8 @@ def perceive(
     states: np.ndarray,
     observed: ObservationArrays,
     explorer: Explorer,
-    goal: tuple[float, float],
+    goal: tuple[float, float, float],
+    has_yaw: bool,
     speeds: tuple[float, float, float],
     odometry: tuple[float, float, float],
     has_odometry: bool,
@@ -256,19 +212,21 @@ def perceive(
         pose = _advance(state, explorer, now, twist, given if is_placed else pose_at(math.nan, 0, 0))
         now = state.track.now.time
         observed.twists[0, 0], observed.twists[0, 1], observed.twists[0, 2] = twist
-        if state.path_is_new:
-            _join_path(state, pose)
+        if state.path.is_new:
+            take_path(state, explorer.obstacle_map[0], pose)
         status = _scan_status(state, now)
         if status == DRIVING:
             pose, skid = pose_in(state.track.now), state.track.skid
             observed.twists[0, 0], observed.twists[0, 2] = twist.vx + skid[0], twist.yaw_rate + skid[2]
             _sense(state, pose, twist, now, observed)
             if _is_within(goal, math.inf) and (is_placed or not has_odometry):
-                _guide(observed, state, explorer, pose, goal, now)
-                status = ARRIVED if state.goal_distance <= state.goal_tolerance else DRIVING
+                aim = goal[0], goal[1], goal[2] if has_yaw else math.nan
+                x, y = guide(state, explorer, observed.ranges[0], pose, aim, now)
+                state.goal_bearing = math.atan2(y, x)
+                observed.goals[0, 0], observed.goals[0, 1] = math.sqrt(x * x + y * y), state.goal_bearing
             else:
                 status = BAD_NUMBER
     if status != DRIVING and state.begun:
         note_command(state.shield, Twist(0.0, 0.0, 0.0))
-        _restart_timers(state, state.track.now.time)
+        _note_stop(state)
     return status

@@ -1,42 +1,113 @@
 """All that a Navigator holds between steps, as one record that kernels take at no cost."""
 
+import numpy as np
+
 from crossnav.kernels.records import Record, floats
 from crossnav.perception.lidar.local_map import LocalMap
 from crossnav.perception.lidar.sector_ranges import SectorRanges
 from crossnav.perception.odometry import StampedPose, Track
+from crossnav.perception.points import SECTORS, Points
 from crossnav.robot.body import Body
-from crossnav.routing.routes import Progress
+from crossnav.routing.manoeuvres import Manoeuvre
+from crossnav.routing.paths import Path
 from crossnav.safety.shield import Shield
 
 OUTCOMES = (
     ("driving", ""),
     ("braking", ""),
     ("arrived", ""),
-    ("blocked", "no way to the goal is open; clear one, or send another goal."),
+    ("blocked", "the scans show no way to the goal; clear one, or send another goal."),
+    ("blocked", "something closes the path and there is no way round it; clear it, or send another path."),
+    ("blocked", "something stands on the goal; clear it, move the goal or widen goal_tolerance."),
+    ("blocked", "the body has found no motion that gets it nearer; make room round it, or move the goal."),
+    ("blocked", "it is waiting for what moves or stands in its way."),
     ("stale", "no current scan has come; check the lidar, and that its stamps are on the clock of now."),
     ("invalid", "the scan has no valid reading; check the lidar and its window."),
     ("invalid", "the goal, twist, pose or time is not a finite number; check its source."),
     ("invalid", "the policy's output is not a number; mend the policy."),
 )
 """Each status with its reason."""
-DRIVING, BRAKING, ARRIVED, BLOCKED, STALE, BAD_SCAN, BAD_NUMBER, BAD_OUTPUT = range(len(OUTCOMES))
-MAX_PATH_POINTS = 32768
+DRIVING, BRAKING, ARRIVED, NO_WAY, PATH_CLOSED, GOAL_OCCUPIED, STUCK, WAITING = range(8)
+STALE, BAD_SCAN, BAD_NUMBER, BAD_OUTPUT = range(8, len(OUTCOMES))
+
+
+class Surroundings(Record):
+    """This step's scan: `bounds` are all that the policy sees, and `standing` the obstacles among them.
+
+    `ranges` and `directions` give each sector's nearest return.
+    """
+
+    bounds, standing, ranges, directions = Points(), Points(), floats(SECTORS), floats(2, SECTORS)
+
+
+class Detour(Record):
+    """The stretch of the path from `begin` to `end` is closed. What lies before `skipped` is out of reach.
+
+    The closure `is_final` once the body has come to one that lasts to the path's end.
+    """
+
+    begin = end = skipped = 0.0
+    is_on_path = is_final = False
+
+
+class Arrival(Record):
+    """The last metres.
+
+    Attributes:
+        shift_x, shift_y, shift_yaw: From the goal to the pose aimed at, where the body does not fit on it.
+        occupied_for: For how many seconds no pose within the tolerances has fitted.
+        is_placed: Only the final turn is left.
+        is_done: The body is within the tolerances, and is to stop.
+    """
+
+    shift_x = shift_y = shift_yaw = occupied_for = 0.0
+    is_placed = is_done = False
+
+
+class Recovery(Record):
+    """The watch on progress, and the manoeuvre under way, whose frame is `origin`.
+
+    Attributes:
+        best, mapped: The least way to go lately, and the map's size when that last rose.
+        stalled_for, refused_for: Seconds without progress, and for which the shield has refused a manoeuvre.
+        attempts, attempted_at: The manoeuvres since there was last real progress, and the way to go then.
+        nearest, wandered: The nearest that the goal has been, and the metres driven since.
+        resting_until: Until when the body stands, having tried all that it can.
+    """
+
+    plan, origin = Manoeuvre(), StampedPose()
+    phase = leg = attempts = mapped = 0
+    best = stalled_for = refused_for = attempted_at = resting_until = rest = nearest = wandered = 0.0
+
+
+class Waiting(Record):
+    """With no way on since `since`, the body goes back to (`x`, `y`), which is `nearest` from the goal."""
+
+    since = x = y = nearest = retry_at = patience = 0.0
+    is_walled = is_returning = has_returned = False
 
 
 class NavigatorState(Record):
     """What a Navigator holds beside its observation and its explorer.
 
     Attributes:
-        goal_distance: To the final goal, along the path if there is one.
-        intent: How far the commands since `intent.time` would have moved the body.
-        walled_since, walled: Since when the scans have shown no way to the goal, and whether that has held.
+        limited: The body, with its speeds under `speed_limit`.
+        scan_stamp, scan_arrival: The last scan's stamp, and when that stamp first came.
+        goal, goal_distance: The goal by odometry, and the way to it, along the path if there is one.
+        steers, steering: Whether a twist of the Navigator's own replaces the policy's, and that twist.
+        hold: The status for which the body is to stop, or DRIVING.
+        sent: The last command.
+        policy_until: Until when the policy drives, even on a free path.
         looked_at, looking_until, looking_turn: Where, until when and which way it last turned to look round.
         wary_until: Until when the policy is shown all unknown space, because the shield has held it back.
     """
 
-    body, track, progress, shield, intent = Body(), Track(), Progress(), Shield(), StampedPose()
-    goal_tolerance = scan_timeout = goal_distance = goal_bearing = elapsed = 0.0
-    walled_since = retry_at = paused_until = idle_since = wary_until = 0.0
-    shielded = begun = path_is_new = walled = False
+    body, limited, track, shield, goal = Body(), Body(), Track(), Shield(), StampedPose()
+    goal_tolerance = heading_tolerance = scan_timeout = speed_limit = 0.0
+    goal_distance = goal_bearing = elapsed = 0.0
+    scan_stamp = scan_arrival = idle_since = wary_until = policy_until = 0.0
+    shielded = begun = has_scan = scan_valid = scan_fresh = steers = False
+    steering, sent, hold = np.zeros(3), np.zeros(3), 0
     looked_at, looking_until, looking_turn, previous = StampedPose(), 0.0, 0.0, 0
-    local, sectors, path = LocalMap(), SectorRanges(), floats(MAX_PATH_POINTS, 2)
+    local, sectors, around, path = LocalMap(), SectorRanges(), Surroundings(), Path()
+    detour, arrival, recovery, waiting = Detour(), Arrival(), Recovery(), Waiting()

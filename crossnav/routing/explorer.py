@@ -56,13 +56,16 @@ _IDLE, _STAMPING, _SEARCHING = range(3)
 
 
 class ObstacleMap(Record):
-    """The obstacle points kept, relative to `anchor`, and the plan under way. `blocked`: it found no way."""
+    """The obstacle points kept, relative to `anchor`, and the plan under way. `blocked`: it found no way.
+
+    Routes avoid the `barred` discs of `barriers`, and may come `squeeze` nearer to obstacles than usual.
+    """
 
     x = y = floats(_MAX_POINTS + LANES)
     count = stamped = phase = rows = columns = 0
     called = mapped = planned = began = leisure = tightest = 0.0
     anchor_x = anchor_y = left = bottom = start_x = start_y = target_x = target_y = 0.0
-    progress = Progress()
+    progress, barriers, barred, squeeze = Progress(), np.zeros((8, 3)), 0, 0.0
     taken = np.zeros(_TILE * _TILE, np.uint8)
     begun = blocked = False
 
@@ -137,14 +140,7 @@ def _remember(
 @inline
 def _field(explorer: Explorer) -> Field:
     known = explorer.obstacle_map[0]
-    return Field(
-        explorer.distances,
-        known.rows,
-        known.columns,
-        CELL,
-        known.left,
-        known.bottom,
-    )
+    return Field(explorer.distances, known.rows, known.columns, CELL, known.left, known.bottom)
 
 
 @inline
@@ -170,7 +166,15 @@ def _begin_plan(explorer: Explorer, inflation: Inflation, pose: Pose, x: float, 
     known.columns = int((min(right, pose.x + MEMORY_REACH) + _BORDER - known.left) / CELL)
     known.rows = int((min(top, pose.y + MEMORY_REACH) + _BORDER - known.bottom) / CELL)
     explorer.distances[: known.rows * known.columns + LANES] = inflation.radius
+    for index in range(known.barred):
+        barrier = known.barriers[index]
+        stamp_disc(_field(explorer), barrier[0], barrier[1], 0.0, inflation.radius)
     known.stamped, known.phase = 0, _STAMPING
+
+
+@inline
+def plan_afresh(known: ObstacleMap) -> None:
+    known.progress.count, known.phase, known.blocked, known.planned = 0, _IDLE, False, -math.inf
 
 
 @inline
@@ -185,21 +189,13 @@ def _tightest(explorer: Explorer) -> float:
 @inline
 def _finish_plan(explorer: Explorer, inflation: Inflation) -> None:
     known, field = explorer.obstacle_map[0], _field(explorer)
-    known.phase, known.blocked = (
-        _IDLE,
-        not is_reached(explorer.search, explorer.search.frontier[0].start),
-    )
+    known.phase, known.blocked = (_IDLE, not is_reached(explorer.search, explorer.search.frontier[0].start))
     if not known.blocked:
         count = trace(field, explorer.search.marks, known.start_x, known.start_y, explorer.traced)
         if count < _MAX_ROUTE:
-            explorer.traced[count - 1, 0], explorer.traced[count - 1, 1] = (
-                known.target_x,
-                known.target_y,
-            )
+            explorer.traced[count - 1, 0], explorer.traced[count - 1, 1] = (known.target_x, known.target_y)
         begin_route(
-            explorer.route,
-            smooth(field, inflation, explorer.traced, count, explorer.route),
-            known.progress,
+            explorer.route, smooth(field, inflation, explorer.traced, count, explorer.route), known.progress
         )
         known.tightest = min(_tightest(explorer), inflation.inscribed + _ROOMY)
 
@@ -227,42 +223,23 @@ def explore(
     """
     known = explorer.obstacle_map[0]
     if not known.begun or now < known.called:
-        known.begun, known.blocked, known.anchor_x, known.anchor_y = (
-            True,
-            False,
-            odometry.x,
-            odometry.y,
-        )
-        known.count, known.stamped, known.progress.count, known.phase = (
-            0,
-            0,
-            0,
-            _IDLE,
-        )
+        known.begun, known.blocked, known.anchor_x, known.anchor_y = (True, False, odometry.x, odometry.y)
+        known.count, known.stamped, known.progress.count, known.phase = (0, 0, 0, _IDLE)
         known.called = known.mapped = known.planned = -math.inf
     pose = Pose(
-        odometry.x - known.anchor_x,
-        odometry.y - known.anchor_y,
-        odometry.yaw,
-        odometry.cos,
-        odometry.sin,
+        odometry.x - known.anchor_x, odometry.y - known.anchor_y, odometry.yaw, odometry.cos, odometry.sin
     )
     goal_x, goal_y = from_local(pose, goal[0], goal[1])
     target_x, target_y = _toward(pose, goal_x, goal_y, MEMORY_REACH)
     exact = inflation_of(body)
-    inflation = Inflation(max(exact.inscribed - _CELL_ERROR, LEAST_INSCRIBED), exact.radius)
+    inflation = Inflation(max(exact.inscribed - _CELL_ERROR - known.squeeze, LEAST_INSCRIBED), exact.radius)
     budget = int(min(max((now - known.called) * _CELLS_PER_SECOND, _BUDGETS[0]), _BUDGETS[1]))
     known.called = now
 
     moved = math.hypot(target_x - known.target_x, target_y - known.target_y)
     is_new_goal = moved > _GOAL_JUMP + _GOAL_JUMP_SHARE * math.hypot(target_x - pose.x, target_y - pose.y)
     if is_new_goal:
-        known.progress.count, known.phase, known.blocked, known.planned = (
-            0,
-            _IDLE,
-            False,
-            -math.inf,
-        )
+        plan_afresh(known)
     is_due = now - known.planned > (_REPLANNING_PERIOD / 4 if known.blocked else _REPLANNING_PERIOD)
     if now - known.mapped >= _MAPPING_PERIOD:
         known.mapped = now
@@ -278,12 +255,7 @@ def explore(
     if known.phase == _STAMPING:
         _stamp_new_points(explorer, inflation, budget // 2)
         if known.stamped == known.count:
-            field, known.phase, known.start_x, known.start_y = (
-                _field(explorer),
-                _SEARCHING,
-                pose.x,
-                pose.y,
-            )
+            field, known.phase, known.start_x, known.start_y = (_field(explorer), _SEARCHING, pose.x, pose.y)
             target = cell_at(field, known.target_x, known.target_y)
             begin_search(field, explorer.search, target, cell_at(field, pose.x, pose.y), math.inf)
     if known.phase == _SEARCHING and continue_search(_field(explorer), inflation, explorer.search, budget):

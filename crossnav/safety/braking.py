@@ -40,12 +40,13 @@ class Hazards(Record):
 
     Where `gap` is FAR, it must draw away. `exempt` is FAR for those that need no margin, and `nearest` is the
     clearance from the middles of the others. `strictness` scales the gaps until the body has once been clear.
-    `intruders` lie inside the envelope, so the `footprint` itself is kept off them.
+    `intruders` lie inside the envelope, so the `footprint` itself is kept off them. `leeway` is taken off
+    each `now`, by a caller that knows from the exact returns that a sector's arc overstates them.
     """
 
     x0 = y0 = x1 = y1 = gap = now = exempt = floats(CAPACITY)
     count = 0
-    nearest = strictness = 0.0
+    nearest = strictness = leeway = 0.0
     footprint, intruders = Footprint(), Points()
 
 
@@ -127,7 +128,8 @@ def select_hazards(body: Body, boundary: Boundary, reach: float, hazards: Hazard
                 _add_outside(envelope, hazards, end, start)
             else:
                 exempt = 0.0 if boundary.remembered <= index < boundary.arcs else FAR
-                _add(hazards, start, end, LEAST_GAP + boundary.doubt[index], now, exempt)
+                eased = max(now - hazards.leeway, _TOUCHING)
+                _add(hazards, start, end, LEAST_GAP + boundary.doubt[index], eased, exempt)
                 hazards.nearest = min(hazards.nearest, lane(middles, offset) + exempt)
     hazards.strictness = clip(hazards.nearest / (2 * LEAST_GAP), hazards.strictness, 1)
     count = hazards.count

@@ -177,6 +177,13 @@ def _is_safe(shield: Shield, body: Body, twist: Twist, delayed: Sweep, command: 
 
 
 @kernel
+def can_brake_after(shield: Shield, body: Body, twist: Twist, command: Twist) -> bool:
+    """Whether a command is safe among what stands."""
+    delayed = _prepare(shield, body, twist, command)
+    return delayed.spare >= 0 and _is_safe(shield, body, twist, delayed, command)
+
+
+@kernel
 def safe_share(shield: Shield, body: Body, twist: Twist, wanted: Twist, least: float) -> float:
     """The share of its speed, down to `least`, at which the wanted arc is safe; 0 if there is none."""
     sent, timing = _sent(shield, 0)[0], (shield.delay, shield.period)

@@ -1,0 +1,1 @@
+"""What decides around the policy: paths, arrival, recovery and the ride."""
