@@ -29,7 +29,7 @@ from crossnav.perception.lidar.surfaces import (
     add_returns,
     update_surfaces,
 )
-from crossnav.perception.lidar.too_close import TooClose, add_too_close
+from crossnav.perception.lidar.too_close import TooClose, add_too_close, doubt_open_beams
 from crossnav.perception.memory import turning_circle
 from crossnav.perception.odometry import Track, correct_track, is_skidding, note_skid, pose_then, relative
 from crossnav.perception.tracking.tracker import Tracker, begin_tracker
@@ -211,6 +211,7 @@ def add_scan(local: LocalMap, index: int, body: Body, track: Track) -> bool:
     lidar.eye_x, lidar.eye_y, lidar.eye_yaw = eye.x, eye.y, eye.yaw
     ring, surfaces, motion = lidar.ring, local.surfaces, relative(last if lidar.has_eye else eye, eye)
     lidar.has_eye = True
+    doubt_open_beams(ring, returns, surfaces, eye, lidar.noise.deviation)
     update_surfaces(surfaces, ring, returns, lidar.cloud, eye, lidar.noise.deviation)
     if is_dead(lidar.gaps, ring, returns, surfaces):
         return False

@@ -1,6 +1,7 @@
 """Where the lidar really is: the shift and turn that lay a recent scan's points on the new one's surfaces."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +19,23 @@ _BASELINE, _STRAIGHT = 0.035, 0.015
 _OUTLIERS = (0.25, 0.1, 0.04, 0.015)
 """In each round, a point that lies this far off its surface counts a quarter."""
 _DEVIATION, _ON_SURFACE = 0.02, 0.012
-_AGREES, _FITS, _GAIN = 0.8, 0.45, 0.2
+_AGREES, _FITS, _GAIN = 0.8, 0.55, 0.2
 """Odometry stands if the first share of the points fit. A match overrules it if the second share do, and the
 third more than before."""
-_WIDE = 5
-"""The fitting points must lie in this many sixteenths of the circle, which no one thing that moves fills."""
+_FEWEST, _WIDE, _MENDED, _NEAR = 20, 5, 3, 0.5
+"""So many points must fit, in so many sixteenths of the circle, of which so many did not before. That is more
+than one thing explains. Nearer points than the last number have no say in it."""
 
 Vector = tuple[float, float, float]
+
+
+class Fit(NamedTuple):
+    """How many of the points that have a surface lie on it; and a bit for each sixteenth with either kind."""
+
+    count: float
+    share: float
+    fits: int
+    misses: int
 
 
 class KeyFrame(Record):
@@ -80,20 +91,26 @@ def _offset_from_surface(ring: Ring, x: float, y: float, noise: float) -> tuple[
     return (x - ring.x[index]) * normal_x + (y - ring.y[index]) * normal_y, normal_x, normal_y
 
 
+@inline
+def _count(bits: int) -> int:
+    count = 0
+    while bits:
+        bits, count = bits & (bits - 1), count + 1
+    return count
+
+
 @kernel
-def _fit(key: KeyFrame, ring: Ring, eye: Pose, noise: float, stride: int) -> tuple[float, int]:
-    """Of the points that have a surface to lie on, the share that do, and in how many sixteenths."""
-    fitting, tried, directions, width = 0.0, 1e-9, 0, 0
+def _fit(key: KeyFrame, ring: Ring, eye: Pose, noise: float, stride: int) -> Fit:
+    fitting, tried, fits, misses = 0.0, 1e-9, 0, 0
     for point in range(0, key.count, stride):
         x, y = to_local(eye, key.x[point], key.y[point])
         offset, normal_x, normal_y = _offset_from_surface(ring, x, y, noise)
         if normal_x or normal_y:
             weight = 1 / (1 + (offset / (_ON_SURFACE + 2 * noise)) ** 4)
+            direction = (x * x + y * y > _NEAR**2) << (bin_at(bin_position(x, y)) * 16 // BINS)
             fitting, tried = fitting + weight, tried + 1
-            directions |= (weight > 0.5) << (bin_at(bin_position(x, y)) * 16 // BINS)
-    while directions:
-        directions, width = directions & (directions - 1), width + 1
-    return fitting / tried, width
+            fits, misses = (fits | direction, misses) if weight > 0.5 else (fits, misses | direction)
+    return Fit(fitting, fitting / tried, fits, misses)
 
 
 @kernel
@@ -130,8 +147,14 @@ def match_scan(key: KeyFrame, ring: Ring, eye: Pose, slip: tuple[float, float], 
 @kernel
 def check_odometry(key: KeyFrame, ring: Ring, eye: Pose, elapsed: float, noise: float, skids: bool) -> Pose:
     """`eye`, unless the scan clearly puts the lidar elsewhere. While the base `skids`, any gain will do."""
-    if not skids and _fit(key, ring, eye, noise, _GLANCE)[0] >= _AGREES:
+    if not skids and _fit(key, ring, eye, noise, _GLANCE).share >= _AGREES:
         return eye
     better = match_scan(key, ring, eye, (0.01 + elapsed, 0.005 + elapsed / 2), noise)
-    before, (after, width) = _fit(key, ring, eye, noise, 1)[0], _fit(key, ring, better, noise, 1)
-    return better if width >= _WIDE and after >= max(_FITS, before + (0 if skids else _GAIN)) else eye
+    before, after = _fit(key, ring, eye, noise, 1), _fit(key, ring, better, noise, 1)
+    is_sound = (
+        after.count >= _FEWEST and _count(after.fits) >= _WIDE and after.share >= max(_FITS, before.share)
+    )
+    mended = _count(before.misses & after.fits & ~after.misses)
+    return (
+        better if is_sound and (skids or (after.share >= before.share + _GAIN and mended >= _MENDED)) else eye
+    )
