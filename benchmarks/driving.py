@@ -114,7 +114,7 @@ def main(
         show({"student": student}, [name for name in PRESETS if name not in pair], teacher=None)
     if "corners" in parts:
         for name, robot in CORNERS.items():
-            show({name: student}, robot, "standard", teacher=None)
+            show({name: student, "teacher": "teacher"}, robot, "standard", teacher=None)
     if "hard" in parts:
         show(both | {"dwa": "dwa", "mppi": "mppi"}, pair, "hard", 200, teacher=None)
     if "faults" in parts:

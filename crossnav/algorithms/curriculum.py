@@ -8,7 +8,7 @@ import numpy as np
 
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.rollouts import CollectionJob
-from crossnav.envs.settings import Settings
+from crossnav.envs.settings import BASE_FAULTS, Settings
 from crossnav.evaluation.conditions import load_robot
 from crossnav.policies.card import BodyRange, quantities, whole_range
 from crossnav.robot.body import FIELDS
@@ -30,6 +30,9 @@ _FAULTS = {
     "blocked_sector": (0.05, 1.0),
     "odometry_drift": (0.1, 0.05),
     "delay": (0.1, 0.2),
+    "turn_error": (0.1, 0.5),
+    "weak_brakes": (0.08, 0.4),
+    "skid": (0.05, 0.15),
 }
 """The share of jobs that have each fault, and its greatest strength."""
 SPREAD = 1.15
@@ -108,6 +111,7 @@ def plan_collection(config: Config, number: int, student: bytes | None, beta: fl
         }
         for name, (share, greatest) in _FAULTS.items():
             drawn[name] = rng.uniform(0, greatest) * (rng.random() < share)
+        drawn |= dict.fromkeys(BASE_FAULTS if config.backend != "kinematic" else (), 0.0)
         settings = Settings(bodies, action_mode=config.architecture.head, backend=config.backend, **drawn)
         episodes, seed = min(EPISODES_PER_JOB, config.episodes - first), int(rng.integers(1 << 62))
         jobs.append(

@@ -1,4 +1,4 @@
-"""Sensor faults. Each environment has its own stream of random numbers, so batching changes nothing."""
+"""Faults of the sensors and the base. Each environment has its own random numbers, whatever the batch."""
 
 import math
 
@@ -39,6 +39,9 @@ def draw_episode_faults(rules: Rules, state: EnvState) -> None:
     state.turn_bias = rules.odometry_drift * (2 * _uniform(state) - 1)
     state.veer = rules.odometry_drift * (2 * _uniform(state) - 1)
     state.blocked_bearing = math.pi * (2 * _uniform(state) - 1)
+    state.turn_gain = 1 + (rules.turn_error * (2 * _uniform(state) - 1) if rules.turn_error else 0)
+    state.grip = 1 - (rules.weak_brakes * _uniform(state) if rules.weak_brakes else 0)
+    state.sideslip = state.wheels.vx = state.wheels.vy = 0
 
 
 @inline

@@ -10,7 +10,7 @@ from crossnav.kernels.geometry import clip, wrap
 from crossnav.kernels.jit import inline, kernel
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, envelope_of
-from crossnav.robot.motion import Pose, Twist, advance, from_local, pose_at, tick_of, to_local
+from crossnav.robot.motion import Pose, Tick, Twist, advance, displace, from_local, pose_at, tick_of, to_local
 from crossnav.robot.primitives import nearest_primitive, normalized_primitive, scale
 from crossnav.worlds.crowds.walkers import Walkers, move_crowd
 from crossnav.worlds.obstacles import clearance_at
@@ -97,6 +97,26 @@ def record_motion(rules: Rules, state: EnvState, pose: Pose, twist: Twist) -> No
 
 
 @inline
+def _advance_faultily(
+    rules: Rules, state: EnvState, body: Body, command: Twist, duration: float
+) -> tuple[Pose, Twist, float]:
+    """The pose, twist and sideslip after a time."""
+    tick, before = tick_of(body, duration), Twist(state.twist.vx, state.twist.vy, state.twist.yaw_rate)
+    most, grip = tick.max_change, state.grip
+    tick = Tick(
+        duration, tick.response, tick.mean_share, Twist(most.vx * grip, most.vy * grip, most.yaw_rate * grip)
+    )
+    command = Twist(command.vx, command.vy, command.yaw_rate * state.turn_gain)
+    pose, twist = advance(pose_of(state.pose), before, command, tick)
+    if not rules.skid:
+        return pose, twist, 0.0
+    # In a steady turn, the velocity lags the heading by `skid` seconds.
+    steady = -rules.skid * (before.vx + twist.vx) * (before.yaw_rate + twist.yaw_rate) / 4
+    sideslip = steady + (state.sideslip - steady) * math.exp(-duration / rules.skid)
+    return displace(pose, Twist(0.0, (state.sideslip + sideslip) / 2, 0.0), duration), twist, sideslip
+
+
+@inline
 def _drive(
     rules: Rules, groups: np.ndarray, state: EnvState, body: Body, command: Twist, duration: float
 ) -> None:
@@ -105,22 +125,31 @@ def _drive(
     before = Twist(state.twist.vx, state.twist.vy, state.twist.yaw_rate)
     if state.crowd.count:
         state.clearance = measure_clearance(groups, state, envelope, start)
-    pose, twist = advance(start, before, command, tick_of(body, duration))
+    pose, twist, sideslip = _advance_faultily(rules, state, body, command, duration)
     clearance = measure_clearance(groups, state, envelope, pose)
     speed = max(abs(before.vx), abs(twist.vx)) + max(abs(before.vy), abs(twist.vy))
     speed += max(abs(before.yaw_rate), abs(twist.yaw_rate)) * envelope.turning_radius
+    speed += max(abs(state.sideslip), abs(sideslip))
     # No point of the body moves faster than `speed`, so it can skip ahead by each clearance in turn.
     elapsed, gap = 0.0, state.clearance
     while gap + max(clearance, 0) < speed * (duration - elapsed):
         elapsed = min(elapsed + max(gap, _FINEST_SWEEP) / speed, duration)
-        partway, twist_there = advance(start, before, command, tick_of(body, elapsed))
+        partway, twist_there, _ = _advance_faultily(rules, state, body, command, elapsed)
         gap = measure_clearance(groups, state, envelope, partway)
         if gap <= 0:
             pose, twist, clearance = partway, twist_there, gap
             break
     state.clearance, state.collided = max(clearance, 0), clearance <= 0
     state.drove_into = state.collided and is_at_fault(groups, state, envelope, pose, twist)
+    odometry, turn = pose_of(state.odometry), wrap(pose.yaw - start.yaw)
     record_motion(rules, state, pose, Twist(0.0, 0.0, 0.0) if state.collided else twist)
+    if rules.skid:
+        # Wheels that slip do as they are told, and odometry believes them.
+        state.sideslip, state.wheels.vx, state.wheels.vy = sideslip, command.vx, command.vy
+        odometry = displace(
+            odometry, as_odometry_reads(state, Twist(command.vx, command.vy, turn / duration)), duration
+        )
+        state.odometry.x, state.odometry.y, state.odometry.yaw = odometry[:3]
 
 
 @kernel

@@ -50,6 +50,9 @@ class NavigationEnv(gym.Env):
     - `blocked_sector`: the width of a blind wedge at a random bearing, in radians.
     - `odometry_drift`: the greatest error of scale in odometry, and its greatest veer in rad/m.
     - `delay`: seconds before a command takes effect.
+    - `turn_error`, `weak_brakes`: the greatest shares by which the base turns otherwise than it is told,
+      and by which its accelerations fall short.
+    - `skid`: seconds by which the velocity lags the heading. Odometry then reports the wheels.
     - `people`: how many walk across the route. Default: as the scene says.
     - `motion`: whether the observation has `velocities`. Default: in the scenes with walkers.
 

@@ -21,8 +21,12 @@ FAULT_LIMITS = {
     "blocked_sector": math.pi,
     "odometry_drift": 0.5,
     "delay": 1.0,
+    "turn_error": 0.9,
+    "weak_brakes": 0.9,
+    "skid": 1.0,
 }
 """The settings that degrade sensing or control, each from 0 to its limit."""
+BASE_FAULTS = ("turn_error", "weak_brakes", "skid")
 MAX_BEAMS = 4096
 MAX_DELAY_STEPS = 126
 
@@ -48,6 +52,9 @@ class Settings:
     delay: float = 0.0
     people: int | None = None
     motion: bool | None = None
+    turn_error: float = 0.0
+    weak_brakes: float = 0.0
+    skid: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beams", require_integer("beams", self.beams, 16, MAX_BEAMS))
@@ -57,6 +64,9 @@ class Settings:
         require_choice("backend", self.backend, BACKENDS)
         for name, limit in FAULT_LIMITS.items():
             require_number(name, getattr(self, name), 0, limit)
+        for name in BASE_FAULTS:
+            if getattr(self, name) and self.backend != "kinematic":
+                raise CrossnavError(f"{name} has no effect on a body with physics of its own; leave it at 0.")
         if self.motion not in (None, False, True):
             raise CrossnavError(f"motion is {self.motion!r}; give True, False or None.")
         if self.people is not None:

@@ -33,7 +33,7 @@ class RandomStream(Record):
 class Rules(RangeFaults):
     """The settings that kernels read. Only SENSING_FAULTS differ between environments."""
 
-    period = blocked_sector = odometry_drift = delay = 0.0
+    period = blocked_sector = odometry_drift = delay = turn_error = weak_brakes = skid = 0.0
     twist_mode = map_guidance = False
 
 
@@ -50,11 +50,14 @@ class EnvState(RandomStream):
 
     `commands` is a ring of the twists issued, by step. `waited` counts the steps before the clock started.
     A `paused` environment is left as it is by every step. A `lost` one has strayed and wants a new route.
+    A base that skids slides to its left at `sideslip`, and reports the speeds of its `wheels`.
     """
 
     pose, twist, odometry, progress = StoredPose(), StoredTwist(), StoredPose(), Progress()
     corner_x = corner_y = start_x = start_y = goal_x = goal_y = tolerance = time_limit = clock_distance = 0.0
     clearance = speed_bias = turn_bias = veer = blocked_bearing = 0.0
+    turn_gain = grip = sideslip = 0.0
+    wheels = StoredTwist()
     steps = waited = next_reroute = slot = 0
     paused = True
     collided = drove_into = lost = sees_all = False

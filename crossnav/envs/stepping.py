@@ -58,7 +58,8 @@ def observe(batch: Batch, first: int, end: int) -> None:
         x, y = (x, y) if rules.map_guidance else (state.goal_x, state.goal_y)
         x, y = to_local(pose_of(state.pose), x, y)
         _set_goal(batch, index, x, y)
-        twist = as_odometry_reads(state, Twist(state.twist.vx, state.twist.vy, state.twist.yaw_rate))
+        speeds = state.wheels if rules.skid else state.twist
+        twist = as_odometry_reads(state, Twist(speeds.vx, speeds.vy, state.twist.yaw_rate))
         batch.observed.twists[index, 0], batch.observed.twists[index, 1], batch.observed.twists[index, 2] = (
             twist
         )

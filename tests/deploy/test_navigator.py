@@ -233,7 +233,8 @@ def test_it_stands_until_a_scan_says_where_an_assumed_lidar_is(tmp_path):
     command = navigator.step(hall(0), (5, 0), REST, 0)
     assert command[:2] == (REST, "invalid")
     assert "sensor_yaw" in command.reason
-    placed = replace(hall(0.1), sensor_pose=(0, 0, 0.2, 0, 0, 0))
+    placed = hall(0.1)
+    placed.sensor_pose = (0, 0, 0.2, 0, 0, 0)
     assert navigator.step(placed, (5, 0), REST, 0.1).status == "driving"
 
 
@@ -247,7 +248,7 @@ def test_an_assignment_that_would_have_no_effect_is_an_error(navigator, name):
     ("call", "field"),
     [
         (lambda navigator: navigator.step([1, 2], (1, 0), REST, 0), "scan"),
-        (lambda navigator: navigator.step(None, (1, 0, 0), REST, 0), "goal"),
+        (lambda navigator: navigator.step(None, (1, 0, 0, 0), REST, 0), "goal"),
         (lambda navigator: navigator.step(None, (1, 0), None, 0), "twist"),
         (lambda navigator: navigator.step(None, (1, 0), REST, None), "now"),
         (lambda navigator: navigator.step(None, (1, 0), REST, 0, (1, 2)), "pose"),

@@ -5,6 +5,7 @@ import shapely
 
 from crossnav import ENV_ID
 from crossnav.teachers.planner.teacher import Teacher
+from crossnav.worlds.world import World
 from tests import oracles
 
 STOP, AHEAD = 0, 1
@@ -86,3 +87,34 @@ def test_people_walk_are_seen_and_keep_off_walls_and_a_waiting_robot():
         np.testing.assert_allclose(
             observation["ranges"], oracles.sector_ranges(people | shapes, info["pose"], 128, 8), atol=5e-3
         )
+
+
+def driven(twist, steps, seed=0, **faults):
+    """The poses and the observed twists under one normalized twist, in an empty hall."""
+    hall = World("hall", (-50, -50, 50, 50))
+    env = gym.make(ENV_ID, scene=hall, action_mode="twist", **faults)
+    env.reset(seed=seed, options={"start": (0, 0, 0), "goal": (-20, -20)})
+    outcomes = [env.step(np.array(twist, np.float32)) for _ in range(steps)]
+    return np.array([one[4]["pose"] for one in outcomes]), np.array([one[0]["twist"] for one in outcomes])
+
+
+def test_a_base_turns_more_or_less_than_it_is_told():
+    gains = [driven((0, 0, 0.5), 10, seed, turn_error=0.5)[1][-1, 2] / 0.75 for seed in range(20)]
+    assert 0.5 <= min(gains) < 0.75
+    assert 1.25 < max(gains) <= 1.5
+
+
+def test_weak_brakes_take_longer():
+    declared = driven((1, 0, 0), 1)[1][0, 0]
+    shares = [driven((1, 0, 0), 1, seed, weak_brakes=0.6)[1][0, 0] / declared for seed in range(20)]
+    assert 0.4 <= min(shares) < 0.55
+    assert 0.85 < max(shares) <= 1
+
+
+def test_a_skidding_base_slides_outwards_and_its_wheels_do_not_tell():
+    poses, twists = driven((1, 0, 0.5), 30, skid=0.2)
+    step = poses[-1] - poses[-2]
+    assert np.arctan2(step[1], step[0]) - poses[-2:, 2].mean() == pytest.approx(
+        -np.arctan(0.2 * 0.75), abs=0.01
+    )
+    assert twists[[0, -1], :2].tolist() == [[1, 0], [1, 0]]

@@ -32,7 +32,7 @@ Vector = tuple[float, float, float]
 class Fit(NamedTuple):
     """How many of the points that have a surface lie on it; and a bit for each sixteenth with either kind."""
 
-    count: float
+    points: float
     share: float
     fits: int
     misses: int
@@ -152,7 +152,7 @@ def check_odometry(key: KeyFrame, ring: Ring, eye: Pose, elapsed: float, noise: 
     better = match_scan(key, ring, eye, (0.01 + elapsed, 0.005 + elapsed / 2), noise)
     before, after = _fit(key, ring, eye, noise, 1), _fit(key, ring, better, noise, 1)
     is_sound = (
-        after.count >= _FEWEST and _count(after.fits) >= _WIDE and after.share >= max(_FITS, before.share)
+        after.points >= _FEWEST and _count(after.fits) >= _WIDE and after.share >= max(_FITS, before.share)
     )
     mended = _count(before.misses & after.fits & ~after.misses)
     return (

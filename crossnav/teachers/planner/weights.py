@@ -72,14 +72,14 @@ class _AmongMovers(Weights):
 class CrowdWeights(Record):
     """For the search in time. `base` stands in for Weights there."""
 
-    base = _AmongMovers()
+    base: Weights = _AmongMovers()
     # The search.
     horizon = 3.4  # at least, in seconds
     reach = 2.0  # it covers this much at full speed
     longest = 6.0  # but lasts at most this long
     first_stage = 0.3  # for how long the first primitive is held
     cautious = 0.5  # until when all of w_c counts
-    width = 64.0  # how many sequences each stage keeps
+    width = 128.0  # how many sequences each stage keeps
     cell = 0.2  # sequences are alike within this share of the distance driven at full speed
     farthest = 5.0  # how far a point on a route may be moved on
     stall = 0.3  # the tree has stalled if it gains less than this share of its horizon
