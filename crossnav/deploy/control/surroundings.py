@@ -62,7 +62,7 @@ def survey(state: NavigatorState, pose: Pose, ranges: np.ndarray) -> None:
     _find_nearest_returns(state, pose)
     around.bounds.count = around.standing.count = 0
     for sector in range(SECTORS):
-        is_seen = state.sectors.seen[sector] != BLIND
+        is_seen = state.sectors.seen[sector] > BLIND
         if not is_seen or (ranges[sector] > _MAPPED - 1 and around.ranges[sector] >= _MAPPED):
             around.ranges[sector] = ranges[sector]
             around.directions[0, sector], around.directions[1, sector] = COS[sector], SIN[sector]
