@@ -11,7 +11,7 @@ from crossnav.robot.motion import Pose, to_local
 from crossnav.routing.explorer import Explorer, ObstacleMap, plan_afresh
 
 _BEYOND_BODY, _BEFORE_GOAL = 0.45, 0.45
-_WIDENED, _BEHIND = 0.12, 0.3
+_WIDENED, _BEHIND, _NEAR = 0.12, 0.3, 2.0
 
 
 @kernel
@@ -64,6 +64,9 @@ def forget_hidden(known: ObstacleMap, odometry: Pose, ranges: np.ndarray, reach:
         around = ranges[sector - 1], ranges[sector], ranges[sector + 1 - sectors]
         known.x[kept], known.y[kept] = known.x[index], known.y[index]
         is_far = math.hypot(known.x[index] - known.target_x, known.y[index] - known.target_y) > reach
-        kept += is_far or min(around) - _BEHIND < math.sqrt(x * x + y * y) < max(around) + _BEHIND
+        distance = math.sqrt(x * x + y * y)
+        # Along a far wall that is seen at a glancing angle, an open door looks like a shut one.
+        is_plain = distance < _NEAR or max(around) - min(around) < 2 * _BEHIND
+        kept += is_far or (is_plain and min(around) - _BEHIND < distance < max(around) + _BEHIND)
     known.count, known.stamped, known.barred = kept, 0, 0
     plan_afresh(known)

@@ -36,7 +36,7 @@ _GENTLE = np.array([0, 0.24, -0.24, 0, 0] * 2 + [0] * 6, np.float32)
 """Radians for each unit of the curvature that the clearance allows."""
 _SHARP = np.array([0, 0, 0, 0.2, -0.2] * 2 + [0.3, -0.3, 0.1, -0.1, 0, 0], np.float32)
 _NODES, _SLOTS, _LONGEST = 12288, 1 << 18, 128
-_SUBSTEPS = 4
+_SUBSTEPS, _EASED = 4, 0.008
 _CELL, _YAW_CELL, _TIGHT_YAW_CELL = 0.06, 0.09, 0.012
 _SLIDE, _MAX_SLIDE = 0.022, 0.008
 """Inside its gap, a body may lose this much clearance per metre, and in all. The shield allows more."""
@@ -50,6 +50,7 @@ class Manoeuvre(Record):
     Attributes:
         backwards: The search began at the manoeuvre's end.
         seeks_room: Any place with room to turn will do, and otherwise only the target.
+        eased: How much of the gap is given up, after a search with all of it has found nothing.
         poses: Where each leg begins, and last where the manoeuvre ends.
         legs: Each one's kind, and its twist if it took a second.
     """
@@ -59,7 +60,7 @@ class Manoeuvre(Record):
     parent = motion = np.zeros(_NODES + LANES, np.int32)
     taken = np.zeros(_SLOTS, np.uint8)
     count = length = 0
-    target_x = target_y = floor = 0.0
+    target_x = target_y = floor = eased = 0.0
     backwards = seeks_room = False
     poses, legs = np.zeros((_LONGEST + 1, 3)), np.zeros((_LONGEST, 4))
 
@@ -118,7 +119,7 @@ def begin_manoeuvre(plan: Manoeuvre, points: Points, target: tuple[float, float]
     plan.points.count, plan.count, plan.length, plan.floor = points.count, 0, 0, FAR
     for index in range(points.count):
         plan.points.x[index], plan.points.y[index] = points.x[index], points.y[index]
-    plan.target_x, plan.target_y = target
+    (plan.target_x, plan.target_y), plan.eased = target, 0.0
     plan.taken[:], plan.priority[:], plan.backwards, plan.seeks_room = 0, FAR, backwards, backwards
 
 
@@ -144,7 +145,7 @@ def _pop(plan: Manoeuvre) -> int:
 
 @inline
 def _expand(plan: Manoeuvre, body: Body, node: int) -> None:
-    envelope, gap, before = envelope_of(body), least_gap(body), np.float64(plan.clearance[node])
+    envelope, gap, before = envelope_of(body), least_gap(body) - plan.eased, np.float64(plan.clearance[node])
     overhang = np.float64(max(body.front, body.rear))
     # Turning away from a wall swings the other end towards it, by half the curvature times overhang squared.
     curvature = clip(1.4 * (before - gap) / overhang**2, 0.9 * _SLIDE / overhang, 0.6)
@@ -203,11 +204,23 @@ def _write_legs(plan: Manoeuvre, last: int) -> bool:
     return True
 
 
+@inline
+def _begin_again(plan: Manoeuvre, body: Body) -> None:
+    count, plan.count, plan.taken[:], plan.eased = plan.count, 0, 0, _EASED
+    for root in range(count):
+        if plan.parent[root] < 0:
+            pose = np.float64(plan.x[root]), np.float64(plan.y[root]), np.float64(plan.yaw[root])
+            _add(plan, body, pose, 0.0, np.float64(plan.clearance[root]))
+
+
 @kernel
 def continue_manoeuvre(plan: Manoeuvre, body: Body, budget: int) -> int:
     """Expand up to `budget` more nodes. Returns SEARCHING, FOUND or FAILED."""
     for _ in range(budget):
         node = _pop(plan)
+        if node < 0 and not plan.eased:
+            _begin_again(plan, body)
+            continue
         if node < 0 or plan.count == _NODES:
             return FAILED
         x, y = np.float64(plan.x[node]), np.float64(plan.y[node])

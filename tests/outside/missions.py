@@ -64,7 +64,7 @@ def drive_mission(mission, policy=None, each_step=lambda navigator, now: None):
     """Drive until the body rests with the status "arrived", touches something, or the time is up."""
     drive = replace(mission.drive, solids=mission.drive.solids.copy())
     navigator = crossnav.Navigator(drive.descriptor, policy, **mission.options)
-    base = Base(drive.body, drive.solids, drive.start, drive.delay, drive.seconds)
+    base = Base(drive.body, drive.solids, drive.start, drive.delay, drive.seconds, drive.skid)
     driver, ticks = Driver(drive, np.random.default_rng(drive.seed)), round(1 / drive.hz / TICK)
     steps, due, end = [], 0.0, ""
     while not end and (now := len(steps) * ticks * TICK) < drive.seconds:
@@ -76,7 +76,9 @@ def drive_mission(mission, policy=None, each_step=lambda navigator, now: None):
             due += mission.resend
         each_step(navigator, now)
         goal = (*seen_from(pose, drive.goal), *(yaw - pose[2] for yaw in drive.goal[2:]))
-        command = navigator.step(driver.latest(now, base.track), goal, twist, now, drive.odometry and pose)
+        believed, reported = base.odometry()
+        scan = driver.latest(now, base.track)
+        command = navigator.step(scan, goal, reported, now, drive.odometry and believed)
         steps.append(Step(now, pose, twist, command))
         if command.status == "arrived":
             due = math.inf

@@ -55,7 +55,7 @@ def _closure_from(
 def update_progress(state: NavigatorState, known: ObstacleMap, pose: Pose) -> None:
     """Move on along the path, past a closure only by coming back to the path behind it."""
     path, detour = state.path, state.detour
-    if detour.begin < FAR and path.position > detour.begin - _SWERVE - _braking_distance(state):
+    if detour.begin < FAR and (not detour.is_on_path or is_at_closure(state)):
         place, (x, y) = detour.end, point_at(path, detour.begin)
         # Farther on, only a stretch that leads away counts, and not the next row of a field.
         while place < min(detour.end + _LONGEST_SKIP, length_of(path)) and (

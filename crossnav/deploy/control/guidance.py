@@ -225,14 +225,13 @@ def guide(
         state.hold = GOAL_OCCUPIED
     elif now < recovery.resting_until:
         state.hold = STUCK
-    if is_stalled(state, known, to_go, now):
         if waiting.is_returning:
             end_return(state, known)
-        elif not is_stop(as_twist(state.sent)):
+    if is_stalled(state, known, to_go, now):
+        if not is_stop(as_twist(state.sent)):
             _steer(state, Twist(0.0, 0.0, 0.0))
             return local_goal
-        else:
-            recover(state, explorer, pose, aim if is_near else (x, y, math.nan), to_go, is_near, now)
+        recover(state, explorer, pose, aim if is_near else (x, y, math.nan), to_go, is_near, now)
     if recovery.phase == PLANNING:
         continue_planning(state, explorer, is_near, now)
     if recovery.phase != IDLE:

@@ -19,7 +19,7 @@ _HEADWAY, _REAL_PROGRESS, _NEW_POINTS = 0.15, 1.0, 8
 _IDLE_TIME, _REFUSED_TIME = 0.7, 0.6
 _AMONG_MOVERS = 0.2
 """Time spent near moving things counts this much, since waiting for them is often right."""
-_TRIES_PER_ROUTE, _MOST_TRIES = 3, 9
+_TRIES_PER_ROUTE, _MOST_TRIES, _FEW_POSES = 3, 9, 30
 _FIRST_REST, _LONGEST_SEARCH, _REST_AFTER_SEARCH = 15.0, 200.0, 600.0
 _NODES_PER_SECOND, _BUDGETS = 6000, (60, 400)
 _ESCAPE = 1.0
@@ -52,10 +52,13 @@ def is_stalled(state: NavigatorState, known: ObstacleMap, to_go: float, now: flo
     if to_go > recovery.best + _REAL_PROGRESS and known.count > recovery.mapped + _NEW_POINTS:
         recovery.best, recovery.mapped = FAR, known.count
         recovery.attempted_at = max(recovery.attempted_at, to_go)
-    if to_go < recovery.best - _HEADWAY:
+    is_measured = known.progress.count > 0 or state.steers
+    if is_measured and to_go < recovery.best - _HEADWAY:
         recovery.best, recovery.stalled_for = to_go, 0.0
     if to_go < recovery.attempted_at - _REAL_PROGRESS and recovery.phase == IDLE:
         recovery.attempts, recovery.attempted_at, recovery.rest = 0, to_go, _FIRST_REST
+    if state.hold != DRIVING:
+        recovery.best = FAR
     if state.hold != DRIVING or now < state.looking_until or state.speed_limit == 0:
         return False
     recovery.wandered += math.hypot(state.sent[0], state.sent[1]) * state.elapsed
@@ -92,9 +95,9 @@ def _give_up_route(state: NavigatorState, explorer: Explorer, is_near: bool, now
     recovery, reach = state.recovery, _ESCAPE + envelope_of(state.body).turning_radius
     recovery.phase, recovery.best, recovery.stalled_for = IDLE, FAR, 0.0
     recovery.attempts += -recovery.attempts % (_TRIES_PER_ROUTE + 1)
-    if is_near or recovery.attempts >= _MOST_TRIES or not bar_route(explorer, reach):
+    is_wedged = 0 < recovery.plan.count < _FEW_POSES and not recovery.plan.length
+    if is_near or is_wedged or recovery.attempts >= _MOST_TRIES or not bar_route(explorer, reach):
         recovery.resting_until, recovery.rest, recovery.attempts = now + recovery.rest, 4 * recovery.rest, 0
-    recovery.attempted_at = FAR if recovery.attempts == 0 else recovery.attempted_at
 
 
 @kernel

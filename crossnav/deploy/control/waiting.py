@@ -49,6 +49,7 @@ def update_waiting(
     waiting, is_closed = state.waiting, state.detour.begin < FAR
     _note_waiting_place(state, pose, state.goal_distance)
     away = math.hypot(waiting.x - pose.x, waiting.y - pose.y)
+    is_watching = is_closed and (state.detour.is_on_path or away < 2 * _THERE)
     lift_opened_barriers(known, now)
     if waiting.is_returning:
         if away < _THERE or known.blocked or (state.path.count and not is_closed):
@@ -63,11 +64,12 @@ def update_waiting(
         waiting.since = min(waiting.since, now)
         if not waiting.is_walled and now - waiting.since >= _WALLED_TIME:
             waiting.is_walled, waiting.retry_at = True, now + waiting.patience
-            waiting.is_returning = away > 2 * _THERE and not (is_closed and state.detour.is_on_path)
+            waiting.is_returning = away > 2 * _THERE and not is_watching
             waiting.is_returning &= is_closed or not waiting.has_returned
             if waiting.is_returning:
+                state.recovery.best = FAR
                 plan_afresh(known)
-        elif waiting.is_walled and now >= waiting.retry_at and (known.barred or not is_closed):
+        elif waiting.is_walled and now >= waiting.retry_at and (known.barred or not is_watching):
             # What closed the way may have left while it was out of sight.
             reach = state.goal_distance + _DOUBTED + _DOUBT_PER_SECOND * waiting.patience
             if known.barred or state.goal_distance > _IN_SIGHT or reach > 2 * _IN_SIGHT:
@@ -80,5 +82,5 @@ def update_waiting(
 
 @inline
 def end_return(state: NavigatorState, known: ObstacleMap) -> None:
-    state.waiting.is_returning, state.waiting.has_returned = False, True
+    state.waiting.is_returning, state.waiting.has_returned, state.recovery.best = False, True, FAR
     plan_afresh(known)
