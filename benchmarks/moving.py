@@ -36,6 +36,7 @@ class Options:
     drives: int = 600
     seed: int = 0
     policies: tuple[str, ...] = ("teacher",)
+    """Each is "default" for the Navigator's own choice, or whatever `load_policy` takes."""
     shield: bool = True
     legs: bool = False
     """The lidar sees each person as two swinging legs."""
@@ -58,7 +59,7 @@ def draw(options: Options, seed: int) -> Drive:
 
 def measure(options: Options, policy: str, seed: int) -> dict[str, Any]:
     drive = draw(options, seed)
-    outcome = run(drive, load_policy(policy), shield=options.shield)
+    outcome = run(drive, None if policy == "default" else load_policy(policy), shield=options.shield)
     return {"seed": seed, "label": drive.labels[0], "end": outcome.end, "time": outcome.time}
 
 

@@ -14,6 +14,7 @@ from crossnav.deploy.control.ride import (
     slowed_for_clearance,
     stoppable_speed,
 )
+from crossnav.deploy.control.traction import as_the_base_needs, watch_traction, within_grip
 from crossnav.deploy.state import ARRIVED, BAD_OUTPUT, BRAKING, DRIVING, WAITING, NavigatorState
 from crossnav.kernels.geometry import clip
 from crossnav.kernels.jit import inline, kernel
@@ -127,7 +128,8 @@ def decide(states: np.ndarray, output: np.ndarray, form: int) -> tuple[tuple[flo
     aim = as_twist(state.steering) if state.steers else _short_of_goal(state, scale(body, wanted))
     if state.hold != DRIVING or not is_number or state.speed_limit == 0:
         aim, primitive = stop, STOP
-    aim = no_faster(aim, state.speed_limit)
+    watch_traction(state)
+    aim = within_grip(state, no_faster(aim, state.speed_limit))
     if state.shielded and is_number:
         aim = slowed_for_clearance(state, aim)
         if state.hold != ARRIVED:
@@ -148,6 +150,7 @@ def decide(states: np.ndarray, output: np.ndarray, form: int) -> tuple[tuple[flo
     state.previous = primitive if is_number and status <= BRAKING else STOP
     state.sent[0], state.sent[1], state.sent[2] = command
     note_command(state.shield, command)
+    command = as_the_base_needs(state.traction, command)
     return (
         (command.vx + 0.0, command.vy + 0.0, command.yaw_rate + 0.0),
         status if is_number else BAD_OUTPUT,

@@ -85,8 +85,8 @@ class Navigator:
 
     Args:
         descriptor: A preset, a file, a dict or a Descriptor.
-        policy: Anything that `load_policy` takes. Default: the student, or the teacher for a body that the
-            student was not trained for.
+        policy: Anything that `load_policy` takes. Default: the student, but the teacher while something
+            moves in view, and for a body that the student was not trained for.
         shield: Send a command only if the body can still brake to rest after it.
         delay: The longest that a command may take to reach the base, in seconds.
         goal_tolerance: Within this many metres of the goal, the robot has arrived.
@@ -122,6 +122,8 @@ class Navigator:
         self._observed = ObservationArrays.zeros(motion=True)
         self.speed_limit = None
         self._is_student = isinstance(self.policy, Student)
+        # The student reads no velocities.
+        self._among_movers = load_policy("teacher") if policy is None and self._is_student else None
         self._form = TWIST if self._mode == "twist" else SCORES if self._is_student else INDEX
         self._output, self._no_output = np.zeros(3, np.float32), np.zeros(COUNT, np.float32)
         self._warm_up()
@@ -234,11 +236,15 @@ class Navigator:
             return _UNPLACED
         if status != DRIVING:
             return _STOPS[status]
+        form = self._form
         if self._state["hold"] == ARRIVED:
             output = self._no_output
+        elif self._among_movers and self._observed.velocities.any():
+            output, form = self._output, INDEX
+            output[0] = self._among_movers.predict(self._observed.views())[0][0]
         else:
             output = self._policy.decide(self._observed) if self._is_student else self._ask_policy()
-        command, status, intervened = _decide(self._states, output, self._form)
+        command, status, intervened = _decide(self._states, output, form)
         return Command(command, OUTCOMES[status][0], intervened) if status <= BRAKING else _STOPS[status]
 
     def _ask_policy(self) -> np.ndarray:
@@ -261,6 +267,8 @@ class Navigator:
         level = (0.0, 0.0, self.descriptor.height / 2, 0.0, 0.0, 0.0)
         ranges = np.full(SECTORS, math.inf)
         self.step(Scan(ranges, -math.pi, 2 * math.pi / SECTORS, stamp=0, sensor_pose=level), goal, rest, 0)
+        if self._among_movers:
+            self._among_movers.predict(self._observed.views())
         self.reset()
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from crossnav.deploy.control.guidance import guide, take_path
+from crossnav.deploy.control.traction import begin_traction
 from crossnav.deploy.state import BAD_NUMBER, BAD_SCAN, DRIVING, STALE, NavigatorState
 from crossnav.kernels.geometry import clip
 from crossnav.kernels.jit import inline, kernel
@@ -114,6 +115,7 @@ def _begin(state: NavigatorState, now: float, twist: Twist) -> None:
     )
     begin_sectors(state.sectors, state.body)
     clear_shield(state.shield)
+    begin_traction(state.traction)
     state.looked_at.x, body = math.inf, state.body
     # Commands ramp from the motion that the body is taken over in.
     state.sent[0] = clip(twist.vx, -body.max_reverse, body.max_vx)
@@ -228,5 +230,6 @@ def perceive(
                 status = BAD_NUMBER
     if status != DRIVING and state.begun:
         note_command(state.shield, Twist(0.0, 0.0, 0.0))
+        state.traction.sent = 0
         _note_stop(state)
     return status

@@ -87,6 +87,17 @@ class Waiting(Record):
     is_walled = is_returning = has_returned = False
 
 
+class Traction(Record):
+    """The base turns `gain` times as fast as it is told, and slides beyond a sideways acceleration of `grip`.
+
+    Attributes:
+        sent, expected: The last yaw rate that went out, and where a true base would have got to.
+        told, turned: The sums of the least-squares fit of the gain.
+    """
+
+    gain = grip = sent = expected = told = turned = 0.0
+
+
 class NavigatorState(Record):
     """What a Navigator holds beside its observation and its explorer.
 
@@ -111,3 +122,4 @@ class NavigatorState(Record):
     looked_at, looking_until, looking_turn, previous = StampedPose(), 0.0, 0.0, 0
     local, sectors, around, path = LocalMap(), SectorRanges(), Surroundings(), Path()
     detour, arrival, recovery, waiting = Detour(), Arrival(), Recovery(), Waiting()
+    traction = Traction()
