@@ -38,7 +38,7 @@ class Witness:
         return self._drive.goal
 
     def predict(self, observation, state=None, episode_start=None, deterministic=True):
-        if getattr(self, "_now", 0) >= self._settled:
+        if getattr(self, "_now", -1) >= self._settled:
             walkers = self._drive.walkers
             truth = (*walkers.at(self._now), walkers.radius) if walkers else ((), (), 0)
             self._pairs.append(compare(observation, self._pose, *truth))

@@ -9,7 +9,7 @@ from crossnav.kernels.records import Record, floats
 from crossnav.perception.movers import Movers
 from crossnav.perception.points import Points
 from crossnav.robot.body import Body
-from crossnav.robot.motion import tick_of
+from crossnav.robot.motion import displace, tick_of
 from crossnav.robot.primitives import PADDED, STOP, normalized_lanes
 from crossnav.teachers.planner.cost import (
     Branch,
@@ -80,7 +80,7 @@ def _grow(
     if stage == len(_TICKS) - 1:
         branch = charged(branch, w.lingering * meeting_risk(w, problem.check.envelope, movers, branch, time))
     branch = charged(branch, (0 if stage else base.first_best) * branch.best)
-    weight = base.terminal + base.progress * (1 - time / problem.horizon)
+    weight = base.terminal + base.progress * max(1 - time / problem.horizon, 0)
     return branch, where(branch.slack < 0, FAR, branch.cost + weight * branch.best)
 
 
@@ -124,6 +124,7 @@ def search_in_time(
     `costs` gets each primitive's J. One whose sequences were all dropped is taken to stay as far behind the
     best as it last was.
     """
+    dead_time = w.dead_time * body.lag if movers.count else 0.0
     for first in range(0, PADDED, LANES):
         twists = normalized_lanes(first)
         unsafe = where(first_braking_slack(body, problem, points, twist, twists) < 0, w.base.unsafe, 0)
@@ -131,11 +132,12 @@ def search_in_time(
             charged(begin_branch(w.base, twist, previous, twists), unsafe),
             Manoeuvre(twists.vx, twists.vy, twists.yaw_rate, splat(0)),
         )
-        branch, score = _grow(w, body, problem, points, movers, start, held, 0, 0.0)
+        start = Branch(*((displace(start.pose, start.twist, dead_time),) + start[1:]))  # noqa: RUF005
+        branch, score = _grow(w, body, problem, points, movers, start, held, 0, dead_time)
         save_branch(beam.nodes[0], first, branch, where(action_mask_lanes(body, first), score, FAR))
     beam.roots[0, :PADDED], costs[:] = np.arange(PADDED), FAR
     width = max(min(int(w.width), MAX_WIDTH, budget // (LANES * len(_TICKS))), 1)
-    count, time, choice, least = PADDED, w.first_stage, STOP, 0.0
+    count, time, choice, least = PADDED, dead_time + w.first_stage, STOP, 0.0
     for stage in range(1, len(_TICKS)):
         nodes, roots, children = beam.nodes[1 - stage % 2], beam.roots[1 - stage % 2], beam.nodes[stage % 2]
         side = 0.01 if stage == 1 else max(w.cell * body.max_vx * time, 0.05)
