@@ -21,7 +21,8 @@ from tests.outside.walkers import (
 )
 from tests.outside.world import as_solids, box, room
 
-PERSON = 0.25
+PERSON, ENTRY_GAP = 0.25, 1.5
+"""Recorded people appear out of nothing at the picture's edge. The `people:` scene has the same gap."""
 _SECONDS = 60.0
 _LOOP = {"hz": 20, "delay": 0.05}
 _LEVELS = (((5, 15), (0.5, 1)), ((15, 20), (1, 1.5)), ((20, 25), (1.5, 2)))
@@ -70,7 +71,7 @@ def _walk(seed, people, ends, label, legs):
         tuple(goal),
         (*start, math.atan2(*(goal - start)[::-1])),
         _SECONDS,
-        walkers=Walkers(tracks, PERSON, legs),
+        walkers=Walkers(tracks, PERSON, legs, ENTRY_GAP),
         seed=seed,
         labels=(label,),
         **_LOOP,

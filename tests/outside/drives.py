@@ -98,6 +98,8 @@ def run(drive, policy=None, robot=None, **options):
         goal = watch(now, pose) if watch else goal
         believed, reported = base.odometry()
         odometry = drive.odometry and _composed(drive.odometry, believed)
+        if drive.walkers:
+            drive.walkers.admit(now, 1 / drive.hz, pose[:2])
         scan = driver.latest(now, base.track)
         command = navigator.step(scan, seen_from(pose, goal), reported, now + drive.epoch, pose=odometry)
         steps.append(Step(now, pose, twist, command))

@@ -22,11 +22,13 @@ class Walkers:
     """`tracks` is (times, people, 2), SAMPLE seconds apart, and NaN while one is absent.
 
     With `legs`, a lidar sees two swinging legs of each. Contacts are with the whole disc all the same.
+    One who would appear within `entry_gap` of the robot is left out until that far from it.
     """
 
     tracks: np.ndarray
     radius: float
     legs: bool = False
+    entry_gap: float = 0.0
 
     def at(self, time):
         """The centres and velocities of those who are present."""
@@ -34,6 +36,13 @@ class Walkers:
         centres, later = self.tracks[index : index + 2]
         present = np.isfinite(centres[:, 0] + later[:, 0])
         return centres[present], (later - centres)[present] / SAMPLE
+
+    def admit(self, time, period, place):
+        """Apply `entry_gap` to the coming period. It changes `tracks`."""
+        first = round(time / SAMPLE)
+        for index in range(first + 1, first + math.ceil(period / SAMPLE) + 2 if self.entry_gap else 0):
+            is_near = np.hypot(*(self.tracks[index] - place).T) < self.entry_gap
+            self.tracks[index, is_near & np.isnan(self.tracks[index - 1, :, 0])] = np.nan
 
     def solids(self, time):
         centres, velocities = self.at(time)
