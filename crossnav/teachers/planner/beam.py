@@ -9,8 +9,8 @@ from crossnav.kernels.records import Record, floats
 from crossnav.perception.movers import Movers
 from crossnav.perception.points import Points
 from crossnav.robot.body import Body
-from crossnav.robot.motion import displace, tick_of
-from crossnav.robot.primitives import PADDED, STOP, normalized_lanes
+from crossnav.robot.motion import advance, tick_of
+from crossnav.robot.primitives import PADDED, STOP, normalized_lanes, scale
 from crossnav.teachers.planner.cost import (
     Branch,
     Manoeuvre,
@@ -132,7 +132,9 @@ def search_in_time(
             charged(begin_branch(w.base, twist, previous, twists), unsafe),
             Manoeuvre(twists.vx, twists.vy, twists.yaw_rate, splat(0)),
         )
-        start = Branch(*((displace(start.pose, start.twist, dead_time),) + start[1:]))  # noqa: RUF005
+        if dead_time > 0:
+            coasted = advance(start.pose, start.twist, scale(body, start.command), tick_of(body, dead_time))
+            start = Branch(*(coasted + start[2:]))
         branch, score = _grow(w, body, problem, points, movers, start, held, 0, dead_time)
         save_branch(beam.nodes[0], first, branch, where(action_mask_lanes(body, first), score, FAR))
     beam.roots[0, :PADDED], costs[:] = np.arange(PADDED), FAR

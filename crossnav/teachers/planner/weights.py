@@ -78,7 +78,7 @@ class CrowdWeights(Record):
     reach = 2.0  # it covers this much at full speed
     longest = 6.0  # but lasts at most this long
     first_stage = 0.3  # for how long the first primitive is held
-    dead_time = 1.5  # among movers, the body coasts for this many times its lag before a plan takes effect
+    dead_time = 1.5  # among movers, the last primitive goes on for this many times the lag
     cautious = 0.5  # until when all of w_c counts
     width = 128.0  # how many sequences each stage keeps
     cell = 0.2  # sequences are alike within this share of the distance driven at full speed
