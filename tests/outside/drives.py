@@ -79,7 +79,7 @@ class Outcome(NamedTuple):
     navigator: Any
 
 
-def run(drive, policy=None, robot=None, **options):
+def run(drive, policy=None, robot=None, speed_limit=None, **options):
     """Drive until arrival, contact or the time limit.
 
     Args:
@@ -89,6 +89,8 @@ def run(drive, policy=None, robot=None, **options):
     """
     chosen = {} if policy is None else {"policy": policy}
     navigator = crossnav.Navigator(robot or drive.descriptor, **chosen, **options)
+    if speed_limit is not None:
+        navigator.speed_limit = speed_limit
     base = Base(drive.body, drive.solids, drive.start, drive.delay, drive.seconds + _RUN_OUT, drive.skid)
     driver, watch = Driver(drive, np.random.default_rng(drive.seed)), getattr(policy, "watch", None)
     ticks, steps, goal = round(1 / drive.hz / TICK), [], drive.goal

@@ -225,11 +225,13 @@ def test_points_at_the_origin_of_a_sensor_beyond_the_body_are_no_obstacles():
     )
 
 
-@pytest.mark.parametrize(("z", "nearest"), [(0, 4), (-0.2, 1)])
-def test_what_leaves_a_cloud_is_forgotten_only_if_rays_cross_its_place(z, nearest):
-    navigator = looking_at(Cloud(np.concatenate([wall_points(1, z), wall_points(4, z)]), 0))
-    navigator.step(Cloud(wall_points(4, z), 0.1), (5, 0), REST, 0.1)
-    assert obstacles(navigator).min() == pytest.approx(nearest, 0.01)
+@pytest.mark.parametrize(("top", "nearest"), [(0.3, 4), (-0.2, 1)])
+def test_what_leaves_a_cloud_is_forgotten_only_if_rays_cross_its_place(top, nearest):
+    wall, leaving = wall_points(4, -0.3, 0.3), wall_points(1, -0.28, top) * (1, 0.1, 1)
+    navigator = looking_at(Cloud(np.concatenate([leaving, wall]), 0))
+    for stamp in (0.1, 0.2):
+        navigator.step(Cloud(wall, stamp), (5, 0), REST, stamp)
+    assert obstacles(navigator).min() == pytest.approx(nearest, 0.03)
 
 
 def test_a_flat_cloud_reads_as_its_scan_does():

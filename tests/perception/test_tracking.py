@@ -73,7 +73,7 @@ def test_a_walker_leaves_no_ghost(faults):
     """No beam clears its trail: the lidar looks away, or has no return from behind it."""
     solids = [block(-2, -6, -1.9, 6), block(-2, 3.5, 7, 3.6)]
     walker = straight_walkers([(2, -1.5, -0.9, -0.5)])
-    outcome = run(drive(solids, walker, seconds=6, **faults), Holder(0, 0, 0), shield=False)
+    outcome = run(drive(solids, walker, seconds=6, **faults), Holder(0, 0, 0), speed_limit=0)
     ranges = outcome.navigator.observation["ranges"]
     assert ranges[36:64].min() > 3
 

@@ -27,7 +27,7 @@ def test_the_rammer_touches_nothing_and_still_moves():
 
 
 def test_the_scenes_can_be_driven_with_an_ideal_lidar():
-    assert {row["end"] for row in drives("student", 30, ideal=True)} == {"arrived"}
+    assert {row["end"] for row in drives("teacher", 30, ideal=True)} == {"arrived"}
 
 
 def test_without_the_shield_the_rammer_mostly_collides():

@@ -28,7 +28,7 @@ def drive(name, world, goal, steps=300, **settings):
 
 
 def test_it_arrives_for_most_bodies_and_never_collides(name):
-    metrics = evaluate(name, "random", "random", 12, teacher=None, workers=1).find().metrics
+    metrics = evaluate(name, "random", "random", 36, teacher=None, workers=1).find().metrics
     assert metrics["success"].value >= 0.75
     assert metrics["collision"].value == metrics["error"].value == 0
 

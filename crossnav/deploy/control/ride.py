@@ -12,7 +12,7 @@ from crossnav.kernels.lanes import lowest, maximum, minimum, sqrt
 from crossnav.robot.motion import Twist, displace, origin_lanes
 from crossnav.routing.manoeuvres import clearances
 
-_CREEP, _TOUCHING, _SPEED_PER_METRE = 0.35, 0.045, 10.0
+_CREEP, _TOUCHING, _SPEED_PER_METRE = 0.35, 0.05, 10.5
 """The speed allowed up to a clearance, and how much more for each metre beyond it."""
 _LEAST_SHARE, _SHARE_PER_METRE = 0.25, 5.0
 """The same as a share of the top speed, so that slow bodies slow down too."""

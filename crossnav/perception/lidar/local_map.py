@@ -217,9 +217,9 @@ def add_scan(local: LocalMap, index: int, body: Body, track: Track) -> bool:
         return False
     if not returns.marks_open_space:
         judge_gaps(lidar.gaps, ring, returns, surfaces, local.space, envelope, eye)
-    track_ring(lidar.tracker, ring, place, time, lidar.noise.deviation)
+    track_ring(lidar.tracker, ring, returns, place, time, lidar.noise.deviation)
     renew_key_frame(lidar.key, ring, place, time)
-    erase_trails(lidar.tracker, surfaces, left, bottom)
+    erase_trails(lidar.tracker, returns, surfaces, left, bottom)
     add_returns(surfaces, ring, eye)
     if not returns.is_planar:
         _doubt_low_shadows(local, lidar, eye)

@@ -74,13 +74,14 @@ def draw_seen_movers(
             continue
         own, (x, y) = tracker.tracks[tracker.labels[index]], point_in(tracker.latest, tracker.bins, index)
         x, y = to_local(pose, x + own.vx * age, y + own.vy * age)
+        # One that has paused or only just set off is in the map too, perhaps a little nearer.
+        mapped = 0.0 if own.is_under_way and own.has_walked else _MAPPED + age * (abs(own.vx) + abs(own.vy))
         distance, position = math.sqrt(x * x + y * y), sector_position(x, y, count)
         spread = min(
             0.5 * tracker.latest.ranges[index] * count / (tracker.bins * (distance + 1e-6)), count / 16
         )
         for unwrapped in range(math.floor(position - spread), math.floor(position + spread) + 1):
-            # One that has paused is in the map too, perhaps a little nearer.
-            if distance < ranges[unwrapped % count] + (0 if own.is_under_way else _MAPPED):
+            if distance < ranges[unwrapped % count] + mapped:
                 ranges[unwrapped % count] = min(distance, ranges[unwrapped % count])
                 _write_velocity(velocities, unwrapped % count, own, pose)
 

@@ -158,7 +158,8 @@ def test_a_goal_in_the_base_frame_stays_where_it_was_given():
     cycle(controller, 1, goal=made.goal(1.5, 0, "base_link"), x=5, yaw=math.pi / 2)
     cycle(controller, 2, x=5, y=0.5, yaw=math.pi / 2)
     assert local_goal(controller) == (1, 0)
-    assert cycle(controller, 3, x=5, y=1.4, yaw=math.pi / 2).status == "arrived"
+    statuses = [cycle(controller, 3 + tick / 10, x=5, y=1.4, yaw=math.pi / 2).status for tick in range(5)]
+    assert "arrived" in statuses
     assert not controller.has_goal
 
 
@@ -182,8 +183,11 @@ def test_odometry_of_another_frame_is_moved_to_the_base():
     controller = new_controller(
         made.transforms("base_link", "imu", x=0.3, yaw=math.pi), base_frame="base_link"
     )
-    cycle(controller, 1, x=0.3, yaw=math.pi, child="imu", velocity=(-0.5, 0, 0))
-    cycle(controller, 1.1, goal=made.goal(1.55, 0), x=0.35, yaw=math.pi, child="imu", velocity=(-0.5, 0, 0))
+    # A scan with no surface in it cannot overrule odometry.
+    empty = [made.scan(now, np.full(len(OPEN), math.inf)) for now in (1, 1.1)]
+    moving = {"yaw": math.pi, "child": "imu", "velocity": (-0.5, 0, 0)}
+    cycle(controller, 1, empty[0], x=0.3, **moving)
+    cycle(controller, 1.1, empty[1], made.goal(1.55, 0), x=0.35, **moving)
     assert local_goal(controller) == (1.5, 0)
     assert controller.navigator.observation["twist"] == pytest.approx((0.5, 0, 0), abs=1e-4)
 

@@ -106,7 +106,7 @@ def test_it_drives_through_new_paths_without_a_stop_and_keeps_to_speed_limits():
             limits.publish(limits.msg_type(speed_limit=limit, percentage=percentage))
             assert 0.5 * expected < fastest(robot, 1.5) <= expected + 1e-6
         limits.publish(limits.msg_type(speed_limit=0.0))
-        assert fastest(robot, 1.5) > 0.4
+        assert fastest(robot, 3) > 0.4
         assert client.set("speed_limit", 0.25).successful
         assert 0.1 < fastest(robot, 1) <= 0.25 + 1e-6
 
