@@ -103,7 +103,6 @@ class NavigatorState(Record):
 
     Attributes:
         limited: The body, with its speeds under `speed_limit`.
-        scan_stamp, scan_arrival: The last scan's stamp, and when that stamp first came.
         goal, goal_distance: The goal by odometry, and the way to it, along the path if there is one.
         steers, steering: Whether a twist of the Navigator's own replaces the policy's, and that twist.
         hold: The status for which the body is to stop, or DRIVING.
@@ -116,8 +115,8 @@ class NavigatorState(Record):
     body, limited, track, shield, goal = Body(), Body(), Track(), Shield(), StampedPose()
     goal_tolerance = heading_tolerance = scan_timeout = speed_limit = 0.0
     goal_distance = goal_bearing = elapsed = 0.0
-    scan_stamp = scan_arrival = idle_since = wary_until = policy_until = 0.0
-    shielded = begun = has_scan = scan_valid = scan_fresh = steers = False
+    idle_since = wary_until = policy_until = 0.0
+    shielded = begun = steers = False
     steering, sent, hold = np.zeros(3), np.zeros(3), 0
     looked_at, looking_until, looking_turn, previous = StampedPose(), 0.0, 0.0, 0
     local, sectors, around, path = LocalMap(), SectorRanges(), Surroundings(), Path()
