@@ -6,11 +6,9 @@ import numpy as np
 
 from crossnav.deploy.control.ride import (
     as_twist,
-    is_stop,
     no_faster,
     ramp,
     reaction_time,
-    scaled,
     slowed_for_clearance,
     stoppable_speed,
 )
@@ -20,7 +18,7 @@ from crossnav.kernels.geometry import clip
 from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.memory import turning_circle
 from crossnav.perception.odometry import pose_in, set_stamped
-from crossnav.robot.motion import Twist
+from crossnav.robot.motion import Twist, is_stop, scaled
 from crossnav.robot.primitives import COUNT, STOP, nearest_primitive, normalized_primitive, scale
 from crossnav.safety.shield import best_safe_primitive, can_brake_after, note_command, safe_share
 

@@ -62,6 +62,17 @@ def twist_lanes(vx: float, vy: float, yaw_rate: float) -> Twist:
 
 
 @inline
+def is_stop(twist: Twist) -> bool:
+    return twist.vx == 0 and twist.vy == 0 and twist.yaw_rate == 0
+
+
+@inline
+def scaled(twist: Twist, share: Lanes) -> Twist:
+    """The same arc at a share of the speed."""
+    return Twist(twist.vx * share, twist.vy * share, twist.yaw_rate * share)
+
+
+@inline
 def to_local(pose: Pose, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
     """A point as seen from `pose`."""
     return rotate(x - pose.x, y - pose.y, pose.cos, -pose.sin)

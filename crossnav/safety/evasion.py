@@ -27,7 +27,7 @@ from crossnav.perception.movers import Movers, find_movers, keep_movers_within, 
 from crossnav.perception.points import PreparedScan, clearance_among, prepare_scan
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of, point_clearance
-from crossnav.robot.motion import Twist, advance, origin_lanes, stopping_time, tick_of, twist_lanes
+from crossnav.robot.motion import Twist, advance, origin_lanes, scaled, stopping_time, tick_of, twist_lanes
 from crossnav.robot.primitives import PADDED, normalized_lanes, scale
 
 _TICK, _LEAST_HORIZON, _AT_REST = 0.08, 1.0, 0.3
@@ -88,8 +88,7 @@ def _harm(
     pose, now, harm, tick = origin_lanes(), twist_lanes(*twist), splat(0), tick_of(body, _TICK)
     for step in range(math.ceil(horizon / _TICK)):
         middle, time = (step + 0.5) * _TICK, (step + 1) * _TICK
-        share = where(middle < delay + max(period, _TICK) + hold, 1, 0)
-        held = Twist(command.vx * share, command.vy * share, command.yaw_rate * share)
+        held = scaled(command, where(middle < delay + max(period, _TICK) + hold, 1, 0))
         pose, now = advance(pose, now, twist_lanes(*sent) if middle < delay else held, tick)
         gap = _GAP + _GROWTH * time
         near = movers_near(movers, pose, time, envelope.turning_radius + gap)

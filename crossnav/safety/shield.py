@@ -10,7 +10,7 @@ from crossnav.perception.memory import LidarView, in_view
 from crossnav.perception.points import DRIFT
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
-from crossnav.robot.motion import Pose, Twist
+from crossnav.robot.motion import Pose, Twist, is_stop, scaled
 from crossnav.robot.primitives import (
     COUNT,
     STOP,
@@ -187,11 +187,11 @@ def can_brake_after(shield: Shield, body: Body, twist: Twist, command: Twist) ->
 def safe_share(shield: Shield, body: Body, twist: Twist, wanted: Twist, least: float) -> float:
     """The share of its speed, down to `least`, at which the wanted arc is safe; 0 if there is none."""
     sent, timing = _sent(shield, 0)[0], (shield.delay, shield.period)
-    if wanted.vx == 0 and wanted.vy == 0 and wanted.yaw_rate == 0:
+    if is_stop(wanted):
         return 1.0 if is_clear_of_movers(shield.outlook, body, twist, sent, timing, wanted) else 0.0
     delayed = _prepare(shield, body, twist, wanted)
     for share in _SLOWER:
-        slowed = Twist(wanted.vx * share, wanted.vy * share, wanted.yaw_rate * share)
+        slowed = scaled(wanted, share)
         if (
             share >= least
             and delayed.spare >= 0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crossnav.deploy.control.ride import as_twist, closing_speed, is_stop, turning_rate
+from crossnav.deploy.control.ride import as_twist, closing_speed, turning_rate
 from crossnav.deploy.control.surroundings import Triple, poses_between, swept_clearance
 from crossnav.deploy.state import NavigatorState
 from crossnav.kernels.geometry import FAR, clip, rotate, wrap
@@ -12,7 +12,7 @@ from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import bits, first_bit, highest, lane
 from crossnav.perception.points import SECTORS
 from crossnav.perception.sectors import sector_at, sector_position
-from crossnav.robot.motion import Pose, Twist, pose_at
+from crossnav.robot.motion import Pose, Twist, is_stop, pose_at
 from crossnav.routing.manoeuvres import clearance_at, clearances, least_gap
 
 NO_APPROACH, _FORWARDS, _BACKWARDS, _SIDEWAYS = range(4)

@@ -24,7 +24,7 @@ from crossnav.deploy.control.manoeuvring import (
     waypoint,
 )
 from crossnav.deploy.control.recovery import continue_planning, is_stalled, recover, restart_watch
-from crossnav.deploy.control.ride import as_twist, is_stop
+from crossnav.deploy.control.ride import as_twist
 from crossnav.deploy.control.surroundings import Triple, survey
 from crossnav.deploy.control.waiting import end_return, stop_waiting, update_waiting
 from crossnav.deploy.state import ARRIVED, DRIVING, GOAL_OCCUPIED, NO_WAY, PATH_CLOSED, STUCK, NavigatorState
@@ -33,7 +33,7 @@ from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.observation import FARTHEST_GOAL
 from crossnav.perception.odometry import relative, set_stamped
 from crossnav.robot.envelope import envelope_of
-from crossnav.robot.motion import Pose, Twist, from_local, pose_at, to_local
+from crossnav.robot.motion import Pose, Twist, from_local, is_stop, pose_at, to_local
 from crossnav.routing.explorer import Explorer, ObstacleMap, explore
 from crossnav.routing.manoeuvres import has_room_to_turn
 from crossnav.routing.paths import join, length_of, look_ahead, point_at

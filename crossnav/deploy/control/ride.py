@@ -9,7 +9,7 @@ from crossnav.deploy.state import NavigatorState
 from crossnav.kernels.geometry import clip
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import lowest, maximum, minimum, sqrt
-from crossnav.robot.motion import Twist, displace, origin_lanes
+from crossnav.robot.motion import Twist, displace, origin_lanes, scaled
 from crossnav.routing.manoeuvres import clearances
 
 _CREEP, _TOUCHING, _SPEED_PER_METRE = 0.35, 0.05, 10.5
@@ -25,16 +25,6 @@ _FASTEST_TURN = 1.5
 @inline
 def as_twist(values: np.ndarray) -> Twist:
     return Twist(values[0], values[1], values[2])
-
-
-@inline
-def is_stop(twist: Twist) -> bool:
-    return twist.vx == 0 and twist.vy == 0 and twist.yaw_rate == 0
-
-
-@inline
-def scaled(twist: Twist, share: float) -> Twist:
-    return Twist(twist.vx * share, twist.vy * share, twist.yaw_rate * share)
 
 
 @inline
@@ -93,7 +83,7 @@ def slowed_for_clearance(state: NavigatorState, command: Twist) -> Twist:
         reaction_time(state) - state.shield.delay / 2
     )
     seconds = min(early / speed + speed / (2 * body.max_ax), 1.5 / max(abs(command.yaw_rate), 1e-3))
-    arcs = Twist(shares() * command.vx, shares() * command.vy, shares() * command.yaw_rate)
+    arcs = scaled(command, shares())
     gaps = clearances(body, state.around.standing, displace(origin_lanes(), arcs, seconds), 0.3)
     allowed = minimum(
         maximum(gaps - _TOUCHING, 0) * _SPEED_PER_METRE + _CREEP,

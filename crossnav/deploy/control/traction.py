@@ -2,10 +2,10 @@
 
 import math
 
-from crossnav.deploy.control.ride import no_faster, scaled
+from crossnav.deploy.control.ride import no_faster
 from crossnav.deploy.state import NavigatorState, Traction
 from crossnav.kernels.jit import inline, kernel
-from crossnav.robot.motion import Twist
+from crossnav.robot.motion import Twist, scaled
 
 _TRUSTED_GAIN, _HIGHEST_GAIN = 1.1, 2.0
 _PRIOR, _MEMORY = 0.05, 20.0
