@@ -40,7 +40,7 @@ class NavigationEnv(gym.Env):
     ## Arguments
     - `descriptor`: a preset, a file, a dict, a Descriptor, "random", or a function of a numpy Generator.
     - `scene`: "random", a family, "standard", "validation", "hard", a map's YAML, "barn:DIR" or a World;
-      with walkers, "random-crowds", "crowds", "frontier", "dynabarn:PATH" or "people:FILE".
+      with walkers, "random-crowds", "random-traffic", "crowds", "frontier", "dynabarn:PATH" or "people:FILE".
     - `beams`, `control_hz`: the number of sectors, and of steps a second.
     - `guidance`: the local goal comes from the "map", from a map built of "scans", or is the goal ("none").
     - `action_mode`: "primitive" or "twist".

@@ -11,6 +11,7 @@ import numpy as np
 
 from crossnav.errors import CrossnavError
 from crossnav.worlds.crowds import dynabarn, recordings
+from crossnav.worlds.crowds.halls import hall
 from crossnav.worlds.crowds.traffic import Traffic
 from crossnav.worlds.frontier import FRONTIER_FAMILIES, frontier_world
 from crossnav.worlds.generators import FAMILIES, HARD_FAMILIES, generate
@@ -50,8 +51,10 @@ ENDLESS = {
     "random": tuple(FAMILIES),
     "random-hard": tuple(HARD_FAMILIES),
     "random-crowds": CROWD_FAMILIES,
+    "random-traffic": ("hall",),
     **{family: (family,) for family in FAMILIES | HARD_FAMILIES},
 }
+_MOVING: dict[str, Maker] = {"random-crowds": _crowded, "random-traffic": hall}
 _KEPT_TERRAINS = 64
 
 
@@ -60,7 +63,7 @@ class Scene:
     """An endless supply of worlds from `families`, or a fixed list of `worlds`, each made when asked for.
 
     Attributes:
-        moves: Whether it is one of the scenes that are about walkers. Endless worlds then have traffic.
+        moves: Whether it is one of the scenes that are about walkers.
         runs: How many episodes in each world its benchmark asks for, if it says.
     """
 
@@ -91,7 +94,7 @@ class Scene:
         """World `seed` mod `size` or a new one from `rng`, for a body of this height."""
         if not self.worlds:
             family = self.families[rng.integers(len(self.families))]
-            return Terrain((_crowded if self.moves else generate)(family, rng, family), height)
+            return Terrain(_MOVING.get(self.name, generate)(family, rng, family), height)
         world = self.world(index := seed % len(self.worlds))
         key = index, int((world.boxes["bottom"] < height).sum()), int((world.posts["bottom"] < height).sum())
         if key not in self._terrains:
@@ -135,7 +138,7 @@ def load_scene(source: SceneSource) -> Scene:
     if name.lower() in SUITES:
         return _suite(name.lower())
     if name.lower() in ENDLESS:
-        return Scene(name.lower(), families=ENDLESS[name.lower()], moves=name.lower() == "random-crowds")
+        return Scene(name.lower(), families=ENDLESS[name.lower()], moves=name.lower() in _MOVING)
     kind, colon, place = name.partition(":")
     if colon and kind.lower() == "dynabarn":
         return Scene(name, worlds=dynabarn.list_worlds(_path(place)), moves=True, runs=dynabarn.RUNS)
