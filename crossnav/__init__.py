@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from crossnav.policies.loading import load_policy as load_policy
     from crossnav.robot.descriptor import Descriptor as Descriptor
     from crossnav.robot.primitives import PRIMITIVES as PRIMITIVES
+    from crossnav.worlds.custom import build_world as build_world
 else:
     # Each loads on first use, so that importing the package costs little.
     _HOMES = {
@@ -36,6 +37,7 @@ else:
         "load_policy": "crossnav.policies.loading",
         "Descriptor": "crossnav.robot.descriptor",
         "PRIMITIVES": "crossnav.robot.primitives",
+        "build_world": "crossnav.worlds.custom",
     }
     __all__ = ["ENV_ID", "CrossnavError", *_HOMES]
 

@@ -7,11 +7,12 @@ import numpy as np
 from crossnav.envs.truth import is_privileged
 from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation, ObservationArrays
-from crossnav.policies.adapters import describe_error, take_rows
+from crossnav.policies.adapters import take_rows
 from crossnav.policies.loading import action_mode_of, load_policy, policy_name
 from crossnav.robot.primitives import PRIMITIVES
 from crossnav.teachers.expert import Labels
 from crossnav.teachers.targets import discrepancies, distinct_primitives
+from crossnav.user_code import describe_error
 
 _TIE_BREAK = 1e-6
 """Among primitives that trace the same poses, k* is the one whose twist is nearest to the command."""

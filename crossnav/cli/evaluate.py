@@ -41,7 +41,8 @@ def run(
         out: A folder for results.json, episodes.csv and report.html. Without it, only the table is printed.
         resume: Drive only the episodes that --out lacks, after Ctrl-C or a kill. Give the same arguments.
         robot: Presets, files, or random. Default: go2, or BARN's jackal.
-        scene: Suites, families, random, maps' YAML files or barn:DIR. Default: standard.
+        scene: Suites, families, random, maps' YAML files, suite files, barn:DIR or file.py:function.
+            A+B mixes several into one. Default: standard.
         episodes: Default: five for each scene of a suite, one for each BARN world, and otherwise 90.
         seed: The first episode's seed. Default: 0.
         seeds: Every episode's seed, in place of --seed and --episodes.

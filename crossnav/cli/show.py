@@ -33,7 +33,7 @@ def run(
         settings: The environment's.
         out: The new GIF file.
         robot: Presets or files. Several drive side by side, from one start to one goal. Default: go2.
-        scene: A suite, a family, random, a map's YAML or barn:DIR.
+        scene: A suite, a family, random, a map's YAML, a suite file, barn:DIR or file.py:function.
         seed: Which episode; the same one as in `crossnav evaluate`.
         start: x, y and yaw in the map's frame, in place of the seed's.
         goal: x and y in the map's frame, in place of the seed's.

@@ -86,6 +86,7 @@ class EpisodeSource:
             seed = int(self.rng.integers(1 << 40))
         require_integer("seed", seed)
         self.rng, self._shares_left = np.random.default_rng(int(seed)), 0
+        fault = "has no route that fits this body; use a roomier scene."
         for _ in range(_WORLD_TRIES):
             # A stream of its own makes a drawn body's episode the same as if it had been named.
             descriptor = (
@@ -93,7 +94,14 @@ class EpisodeSource:
             )
             body = descriptor.to_body() if self._fixed_body is None else self._fixed_body
             terrain = self.scene.terrain(int(seed), self.rng, descriptor.height)
-            if task := self._task(terrain, body, start, goal):
+            try:
+                task = self._task(terrain, body, start, goal)
+            except CrossnavError as error:
+                # A generator's obstacles may block its own start or goal in some worlds.
+                if self.scene.size or start or goal:
+                    raise
+                task, fault = None, f"gave no usable world in {_WORLD_TRIES} tries: {error}"
+            if task:
                 self._last = self._episode(
                     int(seed), descriptor, task, own_rules=start is None and goal is None
                 )
@@ -106,9 +114,7 @@ class EpisodeSource:
                 )
             if self.scene.size and self._fixed_body is not None:
                 break
-        raise CrossnavError(
-            f"scene '{self.scene.name}' has no route that fits this body; use a roomier scene."
-        )
+        raise CrossnavError(f"scene '{self.scene.name}' {fault}")
 
     def _task(self, terrain: Terrain, body: Body, start: Any, goal: Any) -> Task | None:
         if protocol := terrain.world.protocol:

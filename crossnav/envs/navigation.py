@@ -41,6 +41,7 @@ class NavigationEnv(gym.Env):
     - `descriptor`: a preset, a file, a dict, a Descriptor, "random", or a function of a numpy Generator.
     - `scene`: "random", a family, "standard", "validation", "hard", a map's YAML, "barn:DIR" or a World;
       with walkers, "random-crowds", "random-traffic", "crowds", "frontier", "dynabarn:PATH" or "people:FILE".
+      Of your own: a function of a numpy Generator or "file.py:function", a suite file, or a list of scenes.
     - `beams`, `control_hz`: the number of sectors, and of steps a second.
     - `guidance`: the local goal comes from the "map", from a map built of "scans", or is the goal ("none").
     - `action_mode`: "primitive" or "twist".

@@ -66,7 +66,7 @@ def evaluate(
         policies: Whatever `load_policy` takes, a list of those, or a dict of them by name. A list in a
             dict is one policy trained from several seeds.
         robot: One or a list. Default: go2, or BARN's jackal.
-        scene: One or a list.
+        scene: One or a list. A list in that list is mixed into one scene.
         episodes: Default: five for each scene of a suite, one for each BARN world, and otherwise 90.
         seed: The first episode's seed, or every episode's.
         shield: Put the shield around each policy. Parity is then not measured.

@@ -12,10 +12,9 @@ import numpy as np
 from crossnav.envs.settings import Settings
 from crossnav.errors import CrossnavError, require_choice, require_integer
 from crossnav.robot.descriptor import Descriptor
-from crossnav.worlds.scenes import SUITES, Scene, load_scene
+from crossnav.worlds.scenes import Scene, load_scene
 
 DEFAULT_EPISODES = 90
-EPISODES_PER_SUITE_SCENE = 5
 MAX_EPISODES = 1_000_000
 MAX_COMBINATIONS = 1000
 MAX_SEED = 2**53
@@ -76,7 +75,7 @@ def _is_barn(scene: Scene) -> bool:
 
 
 def is_suite(condition: Condition) -> bool:
-    return condition.scene.lower() in SUITES
+    return load_scene(condition.settings.scene).suites == (condition.scene.lower(),)
 
 
 def open_scenes(sources: Any) -> dict[str, Scene]:
@@ -125,7 +124,6 @@ def _seeds(scene: Scene, episodes: int | None, seeds: Any) -> Sequence[int]:
             raise CrossnavError("seeds lists the episodes; give at least one, and leave episodes out.")
         return list(dict.fromkeys(given))
     if episodes is None:
-        repeats = scene.runs or (1 if _is_barn(scene) else EPISODES_PER_SUITE_SCENE * (scene.name in SUITES))
-        episodes = repeats * (scene.size or 0) or DEFAULT_EPISODES
+        episodes = (scene.runs or 0) * (scene.size or 0) or DEFAULT_EPISODES
     first = require_integer("seed", seeds, 0, MAX_SEED)
     return range(first, first + require_integer("episodes", episodes, 1, MAX_EPISODES))

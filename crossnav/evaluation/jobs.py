@@ -4,22 +4,19 @@ import dataclasses
 import os
 import pickle
 import re
-import sys
-import sysconfig
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
-from cloudpickle.cloudpickle import list_registry_pickle_by_value
 
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.conditions import Condition, is_typed, names_file
 from crossnav.evaluation.episodes import Measures, run_episodes
 from crossnav.evaluation.rollout import takes_batches, unshielded
 from crossnav.policies.loading import BUILT_IN, action_mode_of, load_policy
+from crossnav.user_code import pickled_with_code
 from crossnav.watchdog import watched
 
 _OWN_MODULES = {home.partition(":")[0] for home in BUILT_IN.values()}
@@ -98,7 +95,7 @@ class JobRunner:
         return vars(self) | {
             "_loaded": files,
             "_settings": settings,
-            "_runs": _packed(self._runs),
+            "_runs": pickled_with_code(self._runs, self._runs.values()),
         }, Path.cwd()
 
     def __setstate__(self, state: tuple[dict[str, Any], Path]) -> None:
@@ -106,20 +103,3 @@ class JobRunner:
         # Relative paths then mean to a worker what they meant to the user.
         with suppress(OSError):
             os.chdir(state[1])
-
-
-def _packed(runs: dict[str, Any]) -> bytes:
-    """Users' own code travels by value if it can, so that what they set in its module holds everywhere."""
-    names = {str(getattr(source, "__module__", "")) for source in runs.values()}
-    installed = tuple(sysconfig.get_paths()[kind] for kind in ("stdlib", "purelib", "platlib"))
-    modules = [sys.modules.get(name) for name in names - list_registry_pickle_by_value()]
-    with suppress(Exception), ExitStack() as stack:  # Pickling runs the user's code.
-        for module in filter(None, modules):
-            if not (
-                module.__name__.startswith("crossnav.")
-                or str(vars(module).get("__file__")).startswith(installed)
-            ):
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return cloudpickle.dumps(runs)
-    return cloudpickle.dumps(runs)

@@ -13,6 +13,7 @@ import numpy as np
 from crossnav.envs.drawing import body_outline, draw_world, placed
 from crossnav.envs.episodes import Episode, EpisodeSource
 from crossnav.envs.rendering import episode_view
+from crossnav.errors import CrossnavError
 from crossnav.evaluation import table
 from crossnav.evaluation.conditions import load_robot
 from crossnav.evaluation.episodes import Measures
@@ -107,7 +108,12 @@ def _fair_share(results: Comparison) -> dict[Any, list[_Failure]]:
 def _cards(results: Comparison, failures: dict[Any, list[_Failure]]) -> Iterator[dict[str, Any]]:
     for (robot, scene), keys in itertools.groupby(failures, lambda key: key[:2]):
         place, body = results.sources.get((robot, scene)) or (scene, load_robot(results.robots[robot]))
-        source = EpisodeSource(load_scene(place), sample_descriptor if isinstance(body, str) else body)
+        try:
+            # A stored name must run no code, and a scene that was a Python object is gone.
+            scenery = load_scene(place, may_import=False)
+        except CrossnavError:
+            continue
+        source = EpisodeSource(scenery, sample_descriptor if isinstance(body, str) else body)
         for key in keys:
             card = _card(source.next(key[2], None), failures[key])
             yield card | {"robot": robot, "scene": scene, "seed": key[2], "failures": failures[key]}

@@ -14,10 +14,12 @@ from crossnav.envs.spaces import checked_actions
 from crossnav.envs.truth import observations_for
 from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation
-from crossnav.policies.adapters import Adapted, describe_error, take_rows
+from crossnav.policies.adapters import Adapted, take_rows
 from crossnav.policies.shielded import Shielded
 from crossnav.safety.shield import DEFAULT_DELAY
+from crossnav.user_code import describe_error
 from crossnav.watchdog import watched
+from crossnav.worlds.custom import GeneratorError
 
 _TIMED_EVERY = 8
 """One in this many of a batch's decisions is made again alone, to be timed."""
@@ -116,6 +118,8 @@ class Rollout:
             scene.world(seed % scene.size)  # A broken file is no reason to skip an episode.
         try:
             self.simulator.reset(row, seed, options)
+        except GeneratorError:
+            raise
         except CrossnavError as error:
             self.unfit[row] = str(error)
             return

@@ -2,7 +2,6 @@
 
 import inspect
 import random
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -20,13 +19,6 @@ from crossnav.robot.descriptor import Descriptor
 from crossnav.robot.primitives import COUNT, STOP
 
 Wrapper = Callable[[gym.Env], gym.Env]
-
-
-def describe_error(error: BaseException) -> str:
-    """An exception on one line."""
-    kind = "" if isinstance(error, CrossnavError) else f"{type(error).__name__}: "
-    colourless = re.sub(r"\x1b\[[\d;]*m", "", f"{kind}{error}")
-    return " ".join(re.sub(r"[\x00-\x1f\ud800-\udfff]", " ", colourless).split())[:600].rstrip(":.")
 
 
 def take_rows(value: Any, rows: Any) -> Any:

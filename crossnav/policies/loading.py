@@ -1,13 +1,9 @@
 """`load_policy`: whatever names or is a policy, as an object with SB3's `predict`."""
 
-import importlib
-import importlib.util
 import inspect
 import os
 import pkgutil
-import sys
 from collections.abc import Sequence
-from functools import reduce
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,7 +11,8 @@ import gymnasium as gym
 
 from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation
-from crossnav.policies.adapters import Adapted, Wrapper, describe_error
+from crossnav.policies.adapters import Adapted, Wrapper
+from crossnav.user_code import describe_error, import_attribute, names_attribute
 
 BUILT_IN = {
     "student": "crossnav.policies.student:Student",
@@ -89,7 +86,7 @@ def action_mode_of(policy: Policy) -> str:
 def _find(source: str | os.PathLike) -> Any:
     name = os.fspath(source)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown user)
-    head, colon, tail = name.rpartition(":")
+    head, _, tail = name.rpartition(":")
     if isinstance(source, str) and name.lower() in BUILT_IN:
         return pkgutil.resolve_name(BUILT_IN[name.lower()])
     if name and os.path.exists(path):  # noqa: PTH110 (Path's own raises on a long name)
@@ -98,8 +95,8 @@ def _find(source: str | os.PathLike) -> Any:
         if not tail.isdecimal():
             raise CrossnavError(f"policy '{name}' has no whole budget; write it as teacher:100.")
         return pkgutil.resolve_name(BUILT_IN["teacher"])(int(tail))
-    if colon and head and all(part.isidentifier() for part in tail.split(".")):
-        return _import_users(name, head, tail)
+    if names_attribute(name):
+        return import_attribute(name, "policy")
     raise CrossnavError(
         f"policy '{name}' is not a file or a name; use {', '.join(BUILT_IN)}, teacher:N, a run's folder, "
         "an ONNX file or module:attribute."
@@ -125,45 +122,6 @@ def _from_file(path: Path) -> Any:
     from crossnav.policies.foreign_onnx import open_onnx
 
     return open_onnx(path)
-
-
-def _import_users(name: str, module: str, attribute: str) -> Any:
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        path = Path(module).expanduser().resolve()
-        if not path.is_file():
-            raise CrossnavError(f"{module} is not a file; check the path.")
-        folder, module = path.parent, path.stem
-    # Last on the path, so that no file beside the policy stands in for a library.
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    importlib.invalidate_caches()
-    try:
-        return reduce(getattr, attribute.split("."), _module_in(folder, module))
-    except (Exception, SystemExit) as error:
-        raise CrossnavError(
-            f"policy '{name}' cannot be imported ({describe_error(error)}); check its name and its code."
-        ) from error
-
-
-def _module_in(folder: Path, name: str) -> Any:
-    """The module in `folder`, even where another has its name; otherwise the installed one."""
-    path, found = folder / f"{name}.py", importlib.util.find_spec(name)
-    if (
-        found is None
-        or not path.is_file()
-        or (found.origin and Path(found.origin).resolve() == path.resolve())
-    ):
-        return importlib.import_module(name)
-    if str(path) not in sys.modules:
-        spec: Any = importlib.util.spec_from_file_location(str(path), path)
-        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[spec.name])
-        except BaseException:
-            del sys.modules[spec.name]
-            raise
-    return sys.modules[str(path)]
 
 
 def _is_factory(source: Any) -> bool:

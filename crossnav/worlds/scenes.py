@@ -1,20 +1,26 @@
-"""What `scene=` names: the endless generator, a family, a fixed suite, a map, BARN or a recording."""
+"""What `scene=` names: a generator, a family, a suite, a map, a recording or a user's own."""
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, Union
+from typing import NamedTuple
 
 import numpy as np
 
 from crossnav.errors import CrossnavError
+from crossnav.files import read_mapping
+from crossnav.user_code import import_attribute, names_attribute
 from crossnav.worlds.crowds import dynabarn, recordings
 from crossnav.worlds.crowds.halls import hall
 from crossnav.worlds.crowds.traffic import Traffic
+from crossnav.worlds.custom import WorldGenerator
 from crossnav.worlds.frontier import FRONTIER_FAMILIES, frontier_world
 from crossnav.worlds.generators import FAMILIES, HARD_FAMILIES, generate
+from crossnav.worlds.ros_map import read_map
+from crossnav.worlds.suite_file import is_suite_file, read_suite
 from crossnav.worlds.terrain import Terrain
 from crossnav.worlds.world import World
 
@@ -55,16 +61,21 @@ ENDLESS = {
     **{family: (family,) for family in FAMILIES | HARD_FAMILIES},
 }
 _MOVING: dict[str, Maker] = {"random-crowds": _crowded, "random-traffic": hall}
+RUNS_PER_SUITE_WORLD = 5
 _KEPT_TERRAINS = 64
 
 
 @dataclass(eq=False)
 class Scene:
-    """An endless supply of worlds from `families`, or a fixed list of `worlds`, each made when asked for.
+    """A fixed list of `worlds`, each made when asked for, or an endless supply of them.
+
+    An endless one draws from its `families`, its `generator` or its `parts`.
 
     Attributes:
         moves: Whether it is one of the scenes that are about walkers.
         runs: How many episodes in each world its benchmark asks for, if it says.
+        parts: The scenes that it mixes, or the episodes of a suite file.
+        suites: The names of the evaluation suites among its worlds, on which nothing may be trained.
     """
 
     name: str
@@ -72,6 +83,9 @@ class Scene:
     worlds: Sequence[Callable[[], World]] = ()
     moves: bool = False
     runs: int | None = None
+    generator: WorldGenerator | None = None
+    parts: tuple["Scene", ...] = ()
+    suites: tuple[str, ...] = ()
     _made: dict[int, World] = field(default_factory=dict, repr=False)
     _terrains: dict[tuple[int, ...], Terrain] = field(default_factory=dict, repr=False)
 
@@ -82,7 +96,7 @@ class Scene:
 
     def bare(self) -> "Scene":
         """A copy that has made nothing yet."""
-        return replace(self, _made={}, _terrains={})
+        return replace(self, parts=tuple(part.bare() for part in self.parts), _made={}, _terrains={})
 
     def world(self, index: int) -> World:
         """A world of a fixed scene."""
@@ -92,6 +106,11 @@ class Scene:
 
     def terrain(self, seed: int, rng: np.random.Generator, height: float) -> Terrain:
         """World `seed` mod `size` or a new one from `rng`, for a body of this height."""
+        if self.generator:
+            return Terrain(self.generator(rng), height)
+        if self.parts and not self.worlds:
+            part = self.parts[rng.integers(len(self.parts))]
+            return part.terrain(int(rng.integers(part.size or 1)), rng, height)
         if not self.worlds:
             family = self.families[rng.integers(len(self.families))]
             return Terrain(_MOVING.get(self.name, generate)(family, rng, family), height)
@@ -100,11 +119,23 @@ class Scene:
         if key not in self._terrains:
             if len(self._terrains) >= _KEPT_TERRAINS:
                 del self._terrains[next(iter(self._terrains))]
-            self._terrains[key] = Terrain(world, height)
+            self._terrains[key] = self._new_terrain(world, height)
         return self._terrains[key]
 
+    def _new_terrain(self, world: World, height: float) -> Terrain:
+        """Episodes on one map share its distance fields, which are large and slow to make."""
+        for kept in self._terrains.values():
+            solids = sum(len(one.boxes) + len(one.posts) for one in (world, kept.world))
+            if world.floorplan is not None and kept.world.floorplan is world.floorplan and not solids:
+                shared = copy.copy(kept)
+                shared.world = world
+                return shared
+        return Terrain(world, height)
 
-SceneSource = Union[str, os.PathLike, World, Scene]  # noqa: UP007
+
+SceneSource = (
+    str | os.PathLike | World | Scene | Callable[[np.random.Generator], World] | Sequence["SceneSource"]
+)
 
 
 def _suite_world(suite: str, index: int) -> World:
@@ -118,7 +149,7 @@ def _suite_world(suite: str, index: int) -> World:
 @cache
 def _suite(name: str) -> Scene:
     worlds = [partial(_suite_world, name, index) for index in range(SUITES[name].size)]
-    return Scene(name, worlds=worlds, moves=SUITES[name].moves)
+    return Scene(name, worlds=worlds, moves=SUITES[name].moves, runs=RUNS_PER_SUITE_WORLD, suites=(name,))
 
 
 def _given(world: World) -> World:
@@ -129,12 +160,36 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises on an unknown user)
 
 
-def load_scene(source: SceneSource) -> Scene:
+def load_scene(source: SceneSource, may_import: bool = True) -> Scene:
+    """Whatever `scene=` takes. Without `may_import`, text that names a user's code is refused."""
     if isinstance(source, Scene):
         return source
     if isinstance(source, World):
         return Scene(source.name, worlds=[partial(_given, source)], moves=source.traffic is not None)
-    name = str(source)
+    if isinstance(source, list | tuple):
+        return _mix([load_scene(part, may_import) for part in source])
+    if callable(source):
+        name = getattr(source, "__name__", type(source).__name__)
+        return Scene(name, generator=WorldGenerator(source, name))
+    return _named(str(source), may_import)
+
+
+def _mix(parts: list[Scene]) -> Scene:
+    """All the worlds of fixed scenes in turn; with an endless one among them, a draw for each world."""
+    if not parts:
+        raise CrossnavError("scene is an empty list; give one or more scenes in it.")
+    is_fixed = all(part.size for part in parts)
+    return Scene(
+        "+".join(part.name for part in parts),
+        worlds=[world for part in parts for world in part.worlds] if is_fixed else (),
+        moves=any(part.moves for part in parts),
+        runs=max(part.runs or 0 for part in parts) if all(part.runs for part in parts) else None,
+        parts=tuple(parts),
+        suites=tuple(dict.fromkeys(name for part in parts for name in part.suites)),
+    )
+
+
+def _named(name: str, may_import: bool) -> Scene:
     if name.lower() in SUITES:
         return _suite(name.lower())
     if name.lower() in ENDLESS:
@@ -147,11 +202,22 @@ def load_scene(source: SceneSource) -> Scene:
     if name.lower().startswith("barn:"):
         from crossnav.worlds.barn import list_worlds, read_world
 
-        return Scene(name, worlds=[partial(read_world, path) for path in list_worlds(name[len("barn:") :])])
-    path = Path(name).expanduser()
-    if not path.exists():
-        names = ", ".join(["dynabarn:PATH", "people:FILE", *SUITES, *ENDLESS])
-        raise CrossnavError(f"scene '{name}' is not a file or a name; use a map's YAML, barn:DIR, {names}.")
-    from crossnav.worlds.ros_map import read_map
-
-    return Scene(name, worlds=[partial(_given, read_map(path))])
+        paths = list_worlds(name[len("barn:") :])
+        return Scene(name, worlds=[partial(read_world, path) for path in paths], runs=1)
+    if name and os.path.exists(path := _path(name)):  # noqa: PTH110 (Path's own raises on a long name)
+        if is_suite_file(content := read_mapping(path)):
+            return replace(
+                _mix([load_scene(world) for world in read_suite(path, content)]), name=name, runs=1
+            )
+        return Scene(name, worlds=[partial(_given, read_map(path))])
+    is_code = may_import and names_attribute(name)
+    if "+" in name and not (is_code and os.path.isfile(_path(name.rpartition(":")[0]))):  # noqa: PTH113
+        return _mix([_named(part.strip(), may_import) for part in name.split("+")])
+    if is_code:
+        if callable(found := import_attribute(name, "scene")):
+            return Scene(name, generator=WorldGenerator(found, name))
+        return replace(load_scene(found), name=name)
+    names = ", ".join(["barn:DIR", "dynabarn:PATH", "people:FILE", *SUITES, *ENDLESS])
+    raise CrossnavError(
+        f"scene '{name}' is not a file or a name; use a map's YAML, a suite file, file.py:function, {names}."
+    )

@@ -92,7 +92,12 @@ def _code(source: Any) -> bytes:
 
 
 def _geometry(scene: Any) -> bytes:
-    """Of a map or a single world. Other scenes are known by their names."""
+    """Of a map, a single world, a user's generator or a mix of those. Others are known by their names."""
+    if scene.generator:
+        return _code(scene.name) + _code(scene.generator.function)
+    if scene.parts:
+        rules = [part.world(0).protocol for part in scene.parts if part.size == 1]
+        return repr((rules, [hashlib.sha256(_geometry(part)).digest() for part in scene.parts])).encode()
     if scene.size != 1:
         return b""
     world = scene.world(0)
