@@ -26,7 +26,7 @@ class NavigationVecEnv(VecEnv):
             self.simulator.reset(index, self._seeds[index], self._options[index])
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = self._infos()
+        self._refresh_reset_infos(np.arange(self.num_envs))
         return self.simulator.observations()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -36,10 +36,11 @@ class NavigationVecEnv(VecEnv):
         simulator, reports = self.simulator, self.simulator.batch.reports
         simulator.step(self._actions)
         rewards, ended = reports["reward"].astype(np.float32), reports["terminated"] | reports["truncated"]
-        infos = self._infos(**{"TimeLimit.truncated": reports["truncated"]})
+        infos = _by_row(simulator.infos() | {"TimeLimit.truncated": reports["truncated"]})
         for index in np.flatnonzero(ended).tolist():
             infos[index]["terminal_observation"] = simulator.observations(index)
             simulator.reset(index)
+        self._refresh_reset_infos(np.flatnonzero(ended))
         return simulator.observations(), rewards, ended, infos
 
     def close(self) -> None:
@@ -62,9 +63,13 @@ class NavigationVecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
-    def _infos(self, **extra: np.ndarray) -> list[dict]:
-        columns = self.simulator.infos() | extra
-        rows = zip(
-            *(column if column.ndim > 1 else column.tolist() for column in columns.values()), strict=True
-        )
-        return [dict(zip(columns, row, strict=True)) for row in rows]
+    def _refresh_reset_infos(self, indices: np.ndarray) -> None:
+        if len(indices):
+            columns = {key: column[indices] for key, column in self.simulator.infos().items()}
+            for index, info in zip(indices.tolist(), _by_row(columns), strict=True):
+                self.reset_infos[index] = info
+
+
+def _by_row(columns: dict[str, np.ndarray]) -> list[dict]:
+    rows = zip(*(column if column.ndim > 1 else column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -77,6 +77,7 @@ def test_the_sb3_environment_equals_a_dummy_one(settings, threads):
     for actions in sticky_actions(gym.vector.utils.batch_space(ours.action_space, 5), 300):
         step = ours.step(actions)
         assert_same(step, theirs.step(actions))
+        assert_same(ours.reset_infos, theirs.reset_infos)
         endings += sum("terminal_observation" in info for info in step[3])
     assert endings >= 5
 

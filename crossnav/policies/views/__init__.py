@@ -1,0 +1,1 @@
+"""What stands between the observation and a policy: the flat view, action masks and wrappers."""
