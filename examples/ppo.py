@@ -1,7 +1,6 @@
-"""Train the FiLM policy with Stable-Baselines3's PPO, from scratch or from the student's weights.
+"""Stock PPO with its stock MLP learns to drive a Go2 from nothing, in a few minutes of one core.
 
 python examples/ppo.py
-python examples/ppo.py --init student
 """
 
 from pathlib import Path
@@ -9,51 +8,49 @@ from pathlib import Path
 import torch
 import tyro
 from stable_baselines3 import PPO
-from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
+from stable_baselines3.common.vec_env import VecNormalize
 
+import crossnav
 from crossnav.envs.sb3 import NavigationVecEnv
-from crossnav.policies.export import to_onnx
-from crossnav.policies.film import FiLMPolicy
+from crossnav.libraries.sb3 import VecFlatObservation
 
 
-def report(model: PPO, episodes: int) -> None:
-    """The same validation episodes each time, with actions sampled as they are in training."""
-    env = VecMonitor(NavigationVecEnv(episodes, descriptor="go2", scene="validation"))
-    env.seed(0)
-    mean, _ = evaluate_policy(model, env, episodes, deterministic=False)
-    print(f"{model.num_timesteps:>9,} steps: return {mean:.1f}", flush=True)
+def report(model: PPO, scene: str, episodes: int) -> None:
+    results = crossnav.evaluate(model, "go2", scene, episodes, teacher=None, workers=1, policy_timeout=None)
+    shares = {name: results.find().metrics[name].value for name in ("success", "collision", "timeout")}
+    print(f"{model.num_timesteps:>10,} steps:", *(f"{name} {share:.1%}" for name, share in shares.items()))
 
 
-def main(init: str | None = None, steps: int = 150_000, episodes: int = 36, out: Path | None = None) -> None:
+def main(steps: int = 8_000_000, scene: str = "standard", episodes: int = 90, save: Path | None = None):
     """
     Args:
-        init: "student" or a run folder, to start from its weights.
-        steps: Of the environment.
-        episodes: For each report.
-        out: Export the result to this ONNX file.
+        steps: Of the environment, in new random worlds.
+        scene: Where the model is scored, before and after. Tune on validation.
+        episodes: For each score.
+        save: A new .zip file for the model.
     """
+    if save and (save.exists() or save.suffix != ".zip"):
+        raise SystemExit(f"--save is {save}; give a new file that ends in .zip.")
     torch.set_num_threads(1)
-    env = VecNormalize(NavigationVecEnv(32, descriptor="go2", scene="random"), norm_obs=False)
+    env = VecFlatObservation(NavigationVecEnv(256, descriptor="go2", scene="random", action_mode="twist"))
     model = PPO(
-        FiLMPolicy,
-        env,
-        policy_kwargs={"init": init},
-        learning_rate=1e-4 if init else 1e-3,
-        n_steps=64,
-        batch_size=512,
-        n_epochs=3,
+        "MlpPolicy",
+        VecNormalize(env, norm_obs=False, gamma=0.98),  # The flat view is scaled already; rewards are not.
+        learning_rate=lambda share_left: 2e-3 * share_left,
+        n_steps=32,
+        batch_size=1024,
+        n_epochs=4,
+        gamma=0.98,
         gae_lambda=0.9,
+        policy_kwargs={"log_std_init": -0.5},
         seed=0,
         device="cpu",
     )
-    report(model, episodes)
-    for _ in range(2):
-        model.learn(steps // 2, reset_num_timesteps=False)
-        report(model, episodes)
-    if out:
-        with out.open("xb") as file:
-            file.write(to_onnx(model.policy.network))
+    report(model, scene, episodes)
+    model.learn(steps)
+    if save:
+        model.save(save)
+    report(model, scene, episodes)
 
 
 if __name__ == "__main__":

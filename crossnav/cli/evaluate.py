@@ -10,6 +10,7 @@ from crossnav.cli.options import Several, SeveralOfEach, flattened, given
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.comparison import evaluate
 from crossnav.evaluation.conditions import names_file
+from crossnav.evaluation.parity import OWN_TEACHER
 from crossnav.evaluation.recovery.guard import POLICY_TIMEOUT
 from crossnav.evaluation.results import FILES
 
@@ -24,8 +25,10 @@ def run(
     episodes: int | None = None,
     seed: int | None = None,
     seeds: Several[int] = [],
+    wrappers: Several[str] = [],
     shield: bool = False,
     parity: bool = True,
+    teacher: str | None = None,
     references: bool = True,
     stochastic: bool = False,
     policy_timeout: float | None = POLICY_TIMEOUT,
@@ -46,8 +49,11 @@ def run(
         episodes: Default: five for each scene of a suite, one for each BARN world, and otherwise 90.
         seed: The first episode's seed. Default: 0.
         seeds: Every episode's seed, in place of --seed and --episodes.
+        wrappers: Observation wrappers that model your sensor, as module:attribute, innermost first.
         shield: Put the safety shield around each policy, and count how often it steps in.
-        parity: Measure how often each policy chooses as the teacher does.
+        parity: Measure how often each policy chooses as its teacher does.
+        teacher: What parity is measured against: any policy. Default: the built-in one that each policy
+            learned from, and the sampling planner for a policy that records none.
         references: In a fixed suite, show the oracle as its ceiling and the gap rule as its floor.
         stochastic: Call each policy with deterministic=False.
         policy_timeout: Seconds after which a policy of your own has hung, in loading or in one decision.
@@ -59,6 +65,10 @@ def run(
         raise CrossnavError("no policy is given; name one or more first, such as student teacher.")
     if seeds and seed is not None:
         raise CrossnavError("--seeds lists every episode; leave --seed out.")
+    if teacher and (shield or not parity):
+        raise CrossnavError(
+            "--teacher is for parity, which --shield and --no-parity turn off; leave one out."
+        )
     results = evaluate(
         _by_name(policies),
         flattened(robot),
@@ -66,7 +76,8 @@ def run(
         episodes,
         seed=flattened(seeds) if seeds else seed or 0,
         shield=shield,
-        teacher="teacher" if parity else None,
+        teacher=(teacher or OWN_TEACHER) if parity else None,
+        wrappers=flattened(wrappers),
         deterministic=not stochastic,
         references=references,
         out=out,

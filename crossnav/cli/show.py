@@ -10,6 +10,7 @@ from crossnav.evaluation.animation import animate
 from crossnav.evaluation.conditions import list_conditions, named, open_scenes
 from crossnav.outputs import require_new, write_new
 from crossnav.policies.loading import load_policy
+from crossnav.policies.views.wrappers import load_wrappers
 
 
 def run(
@@ -21,6 +22,7 @@ def run(
     seed: int = 0,
     start: tuple[float, float, float] | None = None,
     goal: tuple[float, float] | None = None,
+    wrappers: Several[str] = [],  # noqa: B006
     shield: bool = False,
     stochastic: bool = False,
     size: int | None = None,
@@ -37,6 +39,7 @@ def run(
         seed: Which episode; the same one as in `crossnav evaluate`.
         start: x, y and yaw in the map's frame, in place of the seed's.
         goal: x and y in the map's frame, in place of the seed's.
+        wrappers: Observation wrappers that model your sensor, as module:attribute, innermost first.
         shield: Put the safety shield around the policy.
         stochastic: Call the policy with deterministic=False.
         size: Each robot's picture, in pixels. Default: 512 for one, 320 for several.
@@ -49,7 +52,8 @@ def run(
     robots = {condition.robot: condition.settings for condition in conditions}
     size = require_integer("size", (512 if len(robots) == 1 else 320) if size is None else size, 160, 1024)
     options = {"start": start, "goal": goal}
-    gif, endings = animate(load_policy(policy), robots, seed, options, shield, not stochastic, size)
+    sensor = load_wrappers(flattened(wrappers))
+    gif, endings = animate(load_policy(policy), robots, seed, options, shield, not stochastic, size, sensor)
     write_new(out, gif)
     for name, (outcome, time, (x, y, _), _) in endings.items():
         print(f"{name}: {outcome} after {time:.2f} s, at ({x:.3f}, {y:.3f})")

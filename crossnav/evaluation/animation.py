@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from crossnav.envs.simulator import Simulator
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.rollout import Rollout, kept_random_state
 from crossnav.policies.loading import action_mode_of
+from crossnav.policies.views.wrappers import Wrapper
 
 MAX_PANELS = 12
 MAX_FRAMES = 400
@@ -48,6 +49,7 @@ def animate(
     shield: bool = False,
     deterministic: bool = True,
     size: int = 512,
+    wrappers: Sequence[Wrapper] = (),
 ) -> tuple[bytes, dict[str, Ending]]:
     """A GIF of a loaded policy driving each robot, by name, from one start to one goal; and their endings."""
     if not 0 < len(robots) <= MAX_PANELS:
@@ -68,7 +70,7 @@ def animate(
         # One after another, because a policy may keep an episode's state in itself.
         films, endings = [], {}
         for name, simulator, colour in zip(robots, simulators, itertools.cycle(_COLOURS), strict=False):
-            rollout = Rollout(simulator, policy, [seed], shield, deterministic, options)
+            rollout = Rollout(simulator, policy, [seed], shield, deterministic, options, wrappers)
             painter = EpisodePainter(simulator.episodes[0], size, colour, routes)
             films.append(_film(rollout, partial(_shot, rollout, painter, gif, name), most_frames))
             endings[name] = _ending(rollout)

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from crossnav.evaluation.conditions import (
     open_scenes,
 )
 from crossnav.evaluation.jobs import Job, JobRunner
+from crossnav.evaluation.parity import OWN_TEACHER, choose_parity
 from crossnav.evaluation.recovery.guard import POLICY_TIMEOUT, GuardedRunner
 from crossnav.evaluation.recovery.journal import JOURNAL_FILE, Journal, memory_journal, open_journal
 from crossnav.evaluation.recovery.plan import describe_plan, require_plan
@@ -32,7 +33,9 @@ from crossnav.evaluation.results import FILES, Results, read_results
 from crossnav.evaluation.summaries import Summary
 from crossnav.evaluation.workers import Workers, open_workers
 from crossnav.outputs import write_atomically
-from crossnav.policies.loading import policy_name
+from crossnav.policies.loading import load_policy, policy_name
+from crossnav.policies.views.trained import is_sb3_model
+from crossnav.policies.views.wrappers import WrapperSource, load_wrappers
 from crossnav.robot.descriptor import Descriptor
 from crossnav.worlds.scenes import load_scene
 
@@ -49,7 +52,8 @@ def evaluate(
     *,
     seed: int | Iterable[int] = 0,
     shield: bool = False,
-    teacher: Any = "teacher",
+    teacher: Any = OWN_TEACHER,
+    wrappers: WrapperSource | Sequence[WrapperSource] = (),
     deterministic: bool = True,
     references: bool = False,
     out: str | os.PathLike | None = None,
@@ -70,7 +74,10 @@ def evaluate(
         episodes: Default: five for each scene of a suite, one for each BARN world, and otherwise 90.
         seed: The first episode's seed, or every episode's.
         shield: Put the shield around each policy. Parity is then not measured.
-        teacher: What parity is measured against; None skips it.
+        teacher: What parity is measured against: an expert or any policy. None skips it. Default: the
+            built-in one that each policy learned from, and "teacher" for a policy that records none.
+        wrappers: Gymnasium observation wrappers that model your sensor, innermost first. Every policy, and
+            its shield, sees through them; the teacher of parity does not.
         deterministic: Passed to each policy's `predict`.
         references: In each fixed suite, drive its ceiling and its floor too, for `Results.references`.
         out: A folder for results.json, episodes.csv and report.html. Episodes are kept there as they finish.
@@ -98,9 +105,24 @@ def evaluate(
     suites = [index for index, one in enumerate(conditions) if references and is_suite(one)]
     bounds = _references(groups, runs) if suites else {}
     total += len(bounds) * sum(len(conditions[index].seeds) for index in suites)
-    unguarded = JobRunner(runs | bounds, conditions, shield, teacher, deterministic, list(bounds))
+    parities = {name: choose_parity(group, teacher) for name, group in groups.items()}
+    teachers = {run: parities[name].source for name, group in groups.items() for run in group}
+    wrappers = as_list(wrappers)
+    # A model's vector wrappers do not survive pickling, so it is adapted before it travels.
+    adapted = {run: load_policy(source) for run, source in runs.items() if is_sb3_model(source)}
+    unguarded = JobRunner(
+        runs | adapted | bounds,
+        conditions,
+        shield,
+        teachers,
+        deterministic,
+        list(bounds),
+        load_wrappers(wrappers),
+    )
     runner = GuardedRunner(unguarded, runs, policy_timeout)
-    plan = describe_plan(groups, conditions, teacher, shield=shield, deterministic=deterministic)
+    plan = describe_plan(
+        groups, conditions, list(teachers.values()), wrappers, shield=shield, deterministic=deterministic
+    )
     is_finished = folder and (folder / FILES[0]).exists() and not (folder / JOURNAL_FILE).exists()
     if resume and folder and is_finished and (results := read_results(folder)).plan:
         require_plan(folder, results.plan, plan)
@@ -126,9 +148,12 @@ def evaluate(
                 journal.add(jobs[index], done)
                 bar.update(len(jobs[index].seeds))
         summaries = [one for pair in enumerate(conditions) for one in _summarize(*pair, groups, journal)]
+        for summary in summaries:
+            _, summary.teacher, summary.learned_from = parities[summary.policy]
         described, arguments = _describe(runs, robots, scene, conditions)
         sources = {one[:2]: (one.settings.scene, one.settings.descriptor) for one in conditions}
         results = Results(summaries, described, arguments, shield, deterministic, plan, sources)
+        results.wrappers = [_as_argument(one) or f"<{policy_name(one)}>" for one in wrappers]
         for index, name in itertools.product(suites, bounds):
             results.references += _summarize(index, conditions[index], {name: [name]}, journal)
         is_empty = not any(summary.metrics for summary in summaries)
@@ -206,7 +231,7 @@ def _group_runs(policies: Any) -> dict[str, dict[str, Any]]:
 
 
 def _as_argument(source: Any) -> str | None:
-    """How `crossnav show` can find a policy again."""
+    """How `crossnav show` can find a policy or a wrapper again."""
     if is_typed(source):
         return os.fspath(source)
     module, name = getattr(source, "__module__", ""), getattr(source, "__name__", "")

@@ -15,6 +15,9 @@ from crossnav.envs.simulator import Simulator
 from crossnav.envs.truth import is_privileged, observations_for
 from crossnav.evaluation.rollout import Rollout, kept_random_state, takes_batches
 from crossnav.evaluation.shortest_path import shortest_length
+from crossnav.policies.labeller import Labeller, labels_from_commands
+from crossnav.policies.views.wrappers import Wrapper
+from crossnav.robot.primitives import PRIMITIVES
 from crossnav.worlds import barn
 
 NEAR_PERSON = 0.5
@@ -90,48 +93,58 @@ def run_episodes(
     teacher: Any = None,
     shield: bool = False,
     deterministic: bool = True,
+    wrappers: Sequence[Wrapper] = (),
 ) -> tuple[list[Measures], np.ndarray]:
     """Each seed's measures, and the seconds that single decisions took.
 
     Args:
         policy: A loaded policy, whose action mode `settings` has.
-        teacher: The expert, or primitive policy, that parity is measured against.
+        teacher: What parity is measured against: a Labeller, or what one takes.
+        wrappers: The policy's sensor model.
     """
-    width = len(seeds) if takes_batches(policy, deterministic) else 1
+    teacher = teacher if teacher is None or isinstance(teacher, Labeller) else Labeller(teacher)
+    is_batched = takes_batches(policy, deterministic, wrappers) and (teacher is None or teacher.batched)
+    width = len(seeds) if is_batched else 1
     measures, latencies = [], []
     with closing(make_simulator(settings, width)) as simulator, kept_random_state():
         for first in range(0, len(seeds), width):
             batch = seeds[first : first + width]
-            rollout = Rollout(simulator, policy, batch, shield, deterministic)
+            if teacher is not None:
+                teacher.begin(batch[0])
+            rollout = Rollout(simulator, policy, batch, shield, deterministic, wrappers=wrappers)
             log = _drive(rollout, teacher)
             measures += [_measure(rollout, log, row, seed, teacher) for row, seed in enumerate(batch)]
             latencies += [seconds for row in rollout.latencies for seconds in row]
     return measures, np.array(latencies, np.float32)
 
 
-def _drive(rollout: Rollout, teacher: Any) -> _Frame:
+def _drive(rollout: Rollout, teacher: Labeller | None) -> _Frame:
     """The frames from the reset on, stacked as (steps + 1, environments)."""
     simulator, wanted = rollout.simulator, np.zeros(rollout.simulator.count, np.int64)
-    frames = []
+    frames, judged = [], None
     while True:
         batch = simulator.batch
         twists, previous = batch.observed.twists.copy(), batch.observed.previous.copy()
+        if judged is not None:
+            previous[judged[0]] = judged[1]
         frames.append((batch.reports.tobytes(), twists, previous, wanted.copy()))
         if not len(rows := rollout.rows):
             break
         if teacher is not None:
-            wanted[rows] = _choices(teacher, observations_for(teacher, simulator, rows, clean=True))
+            clean = observations_for(teacher, simulator, rows, clean=True)
+            wanted[rows] = teacher.best(clean, rows)
         rollout.step()
+        if teacher is not None and teacher.needs_every_step:
+            # Its commands became primitives by their poses, so the policy's must too.
+            actions = rollout.actions[rows]
+            judged = (
+                rows,
+                labels_from_commands(clean, actions if actions.ndim > 1 else PRIMITIVES[actions]).best,
+            )
     reports, *others = zip(*frames, strict=True)
     # Joined as bytes, because stacking compares the fields of every record array.
     joined = np.frombuffer(b"".join(reports), batch.reports.dtype).reshape(len(frames), -1)
     return _Frame(joined, *map(np.array, others))
-
-
-def _choices(teacher: Any, observations: Any) -> np.ndarray:
-    if hasattr(teacher, "predict") and not teacher.action_space.shape:
-        return teacher.predict(observations)[0]
-    return teacher.label(observations).best
 
 
 def _measure(rollout: Rollout, log: _Frame, row: int, seed: int, teacher: Any) -> Measures:

@@ -18,8 +18,11 @@ from crossnav.evaluation.table import as_text
 from crossnav.files import read_stored
 from crossnav.outputs import require_new, write_new
 
-FORMAT_VERSION = 2
-"""Version 2 takes SPL against the shortest path, and adds families, references and measures of people."""
+FORMAT_VERSION = 3
+"""Version 2 takes SPL against the shortest path, and adds families, references and measures of people.
+
+Version 3 names the teachers of parity, and the wrappers.
+"""
 FILES = ("results.json", "episodes.csv", "report.html")
 
 

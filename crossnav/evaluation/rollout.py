@@ -11,11 +11,12 @@ import numpy as np
 
 from crossnav.envs.simulator import Simulator
 from crossnav.envs.spaces import checked_actions
-from crossnav.envs.truth import observations_for
+from crossnav.envs.truth import is_privileged, with_truth
 from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation
-from crossnav.policies.adapters import Adapted, take_rows
+from crossnav.policies.adapters import Adapted
 from crossnav.policies.shielded import Shielded
+from crossnav.policies.views.wrappers import Wrapper, apply_wrappers, take_rows
 from crossnav.safety.shield import DEFAULT_DELAY
 from crossnav.user_code import describe_error
 from crossnav.watchdog import watched
@@ -29,9 +30,10 @@ def unshielded(policy: Any) -> Any:
     return policy.policy if isinstance(policy, Shielded) else policy
 
 
-def takes_batches(policy: Any, deterministic: bool) -> bool:
+def takes_batches(policy: Any, deterministic: bool, wrappers: Sequence[Any] = ()) -> bool:
     """Whether a loaded policy can drive several episodes at once, and each as it would alone."""
-    return deterministic and getattr(unshielded(policy), "batched", True)
+    # Wrappers may draw from the global generators, which can follow only one episode's seed.
+    return deterministic and not wrappers and getattr(unshielded(policy), "batched", True)
 
 
 @contextmanager
@@ -56,6 +58,7 @@ class Rollout:
         rows: The environments still under way.
         unfit, errors: By row, why an episode could not begin, and how the policy failed in one.
         latencies: By row, the seconds that single decisions took.
+        actions: By row, the latest.
         interventions: By row, how often a shield changed the command.
     """
 
@@ -67,6 +70,7 @@ class Rollout:
         shield: bool = False,
         deterministic: bool = True,
         options: dict[str, Any] | None = None,
+        wrappers: Sequence[Wrapper] = (),
     ) -> None:
         self.simulator, self._deterministic = simulator, deterministic
         self.is_shielded = shield or isinstance(policy, Shielded)
@@ -82,8 +86,11 @@ class Rollout:
         self.latencies: list[list[float]] = [[] for _ in seeds]
         self.interventions = np.zeros(len(seeds), int)
         self._state: Any = None
-        self._alone = not takes_batches(policy, deterministic)
-        self._actions = np.zeros((len(seeds), *simulator.action_space.shape), simulator.action_space.dtype)
+        self._wrappers, self._seeds = wrappers, seeds
+        self._sensed: Observation = {}
+        self._sensor_state: np.ndarray | None = None
+        self._alone = not takes_batches(policy, deterministic, wrappers)
+        self.actions = np.zeros((len(seeds), *simulator.action_space.shape), simulator.action_space.dtype)
         for row, seed in enumerate(seeds):
             self._begin(row, seed, options)
         self.rows = np.arange(len(seeds))
@@ -91,6 +98,14 @@ class Rollout:
 
     def step(self) -> None:
         """Decide and advance. An episode that ends, or in which the policy fails, leaves `rows`."""
+        if self._wrappers:
+            self._sensed, self._sensor_state = apply_wrappers(
+                self._wrappers,
+                self.simulator.observations(),
+                self._sensor_state,
+                self._seeds,
+                self.actions.copy(),
+            )
         try:
             with watched:
                 self._decide()
@@ -99,7 +114,7 @@ class Rollout:
             if len(self.rows):
                 self.step()
             return
-        self.simulator.step(self._actions)
+        self.simulator.step(self.actions)
         self.steps += 1
         reports = self.simulator.batch.reports
         ended = (reports["terminated"] | reports["truncated"])[self.rows]
@@ -136,7 +151,8 @@ class Rollout:
                 self.errors[row] = describe_error(error)
 
     def _observe(self, rows: Any) -> Observation:
-        return observations_for(self.policy, self.simulator, rows)
+        seen = take_rows(self._sensed, rows) if self._wrappers else self.simulator.observations(rows)
+        return with_truth(seen, self.simulator, rows) if is_privileged(self.policy) else seen
 
     def _predict(self, observations: Observation, state: Any) -> tuple[np.ndarray, Any]:
         count = len(observations["goal"])
@@ -146,13 +162,13 @@ class Rollout:
 
     def _decide(self) -> None:
         if self._alone:
-            self._actions[0], self._state = self._timed(0, self._state)
+            self.actions[0], self._state = self._timed(0, self._state)
         else:
             # First, and on copies, because a policy may change its state in place.
             for index in np.flatnonzero((self.rows + self.steps) % _TIMED_EVERY == 0).tolist():
                 self._timed(self.rows[index], take_rows(self._state, [index]))
             observations = self._observe(self.rows)
-            self._actions[self.rows], self._state = self._predict(observations, self._state)
+            self.actions[self.rows], self._state = self._predict(observations, self._state)
         if self.is_shielded:
             self.interventions[self.rows] += self.policy.intervened
 

@@ -10,6 +10,7 @@ from crossnav.errors import CrossnavError
 from crossnav.evaluation.episodes import Measures
 from crossnav.evaluation.intervals import Estimate
 from crossnav.evaluation.metrics import BARN_CAVEAT, PRIVILEGED_CAVEAT, ROUTE_CAVEAT
+from crossnav.evaluation.parity import parity_notes
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Summary:
         runs: The episodes of each of the policy's sources; it has several if it was trained several times.
         families: `metrics` for each family of worlds, if the scene has several.
         privileged: Whether the policy was given the true state.
+        teacher: What its parity was measured against, if it was.
+        learned_from: The teacher that it was distilled from, if it records one and parity was asked for.
     """
 
     policy: str
@@ -37,6 +40,8 @@ class Summary:
     runs: dict[str, list[Measures]] = field(repr=False)
     families: dict[str, dict[str, Estimate]] = field(default_factory=dict, repr=False)
     privileged: bool = False
+    teacher: str | None = None
+    learned_from: str | None = None
 
     def episodes(self, *outcomes: str) -> Iterator[tuple[str, Measures]]:
         """Each episode with its run's name; only those with these outcomes, if any are given."""
@@ -54,6 +59,7 @@ class Comparison:
     sources: By robot and scene, the Scene and the body that episodes are made from. They are not stored.
     references: Like `summaries`, for the ceiling and the floor of each suite.
     spl_basis: What SPL is measured against: "shortest", or in results of version 1 the planned "route".
+    wrappers: The sensor model, as the command line names its parts, or "<Name>" where it cannot.
     """
 
     summaries: list[Summary]
@@ -65,6 +71,7 @@ class Comparison:
     sources: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False, compare=False)
     references: list[Summary] = field(default_factory=list)
     spl_basis: str = "shortest"
+    wrappers: list[str] = field(default_factory=list)
 
     def find(self, policy: str | None = None, **condition: Any) -> Summary:
         """The one summary of this policy, `robot`, `scene` and settings."""
@@ -80,8 +87,10 @@ class Comparison:
             BARN_CAVEAT: any("barn_score" in summary.metrics for summary in self.summaries),
             PRIVILEGED_CAVEAT: any(summary.privileged for summary in self.summaries + self.references),
             ROUTE_CAVEAT: self.spl_basis == "route",
+            f"Every policy saw through {', '.join(self.wrappers)}.": bool(self.wrappers),
         }
-        return [caveat for caveat in applies if applies[caveat]]
+        teachers = [(one.policy, one.teacher, one.learned_from) for one in self.summaries]
+        return [caveat for caveat in applies if applies[caveat]] + parity_notes(teachers)
 
     def errors(self) -> list[str]:
         """A sentence for each policy that failed, with the seeds and the first fault."""
@@ -96,15 +105,16 @@ class Comparison:
         ]
 
     def show_command(self, summary: Summary, run: str, episode: Measures) -> str:
-        """What replays an episode; empty where the policy or the scene exists only as a Python object."""
+        """What replays an episode; empty if the policy, scene or a wrapper is only a Python object."""
         names = {"runs": run, "robots": summary.robot, "scenes": summary.scene}
         typed = [self.arguments[kind].get(name, "") for kind, name in names.items()]
-        if not all(typed) or episode.outcome == "unfit":
+        if not all(typed) or episode.outcome == "unfit" or any(one.startswith("<") for one in self.wrappers):
             return ""
         policy, robot, scene = (f"./{word}" if word.startswith("-") else word for word in typed)
         words = [policy, "--robot", robot, "--scene", scene, "--seed", str(episode.seed)]
         for name, value in summary.settings.items():
             words += [f"--{name.replace('_', '-')}", str(value)] * (value is not None)
+        words += [f"--wrappers={wrapper}" for wrapper in self.wrappers]
         words += ["--shield"] * self.shield + ["--stochastic"] * (not self.deterministic)
         tag = hashlib.sha256(repr(words).encode()).hexdigest()[:6]
         return shlex.join(["crossnav", "show", *words, "--out", f"seed{episode.seed}-{tag}.gif"])

@@ -2,7 +2,7 @@
 
 import inspect
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -13,21 +13,13 @@ import numpy as np
 from crossnav.envs import spaces
 from crossnav.envs.truth import is_privileged
 from crossnav.errors import CrossnavError
-from crossnav.perception.observation import MOTION_KEY, Observation, ObservationArrays, observation_space
+from crossnav.perception.observation import MOTION_KEY, Observation, ObservationArrays
 from crossnav.perception.points import SECTORS
+from crossnav.policies.views.masks import action_masks
+from crossnav.policies.views.trained import is_sb3_model, training_wrappers
+from crossnav.policies.views.wrappers import WrapperChain, WrapperSource, load_wrappers, take_rows
 from crossnav.robot.descriptor import Descriptor
 from crossnav.robot.primitives import COUNT, STOP
-
-Wrapper = Callable[[gym.Env], gym.Env]
-
-
-def take_rows(value: Any, rows: Any) -> Any:
-    """Some rows of a batch's observation or state."""
-    if isinstance(value, dict):
-        return {key: take_rows(item, rows) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return tuple(take_rows(item, rows) for item in value)
-    return None if value is None else np.asarray(value)[rows]
 
 
 def with_motion(observation: Observation, motion: bool) -> Observation:
@@ -52,16 +44,21 @@ class Adapted:
         reset: Called before each episode, with `seed` if it takes one.
     """
 
-    def __init__(self, source: Any, name: str, wrappers: Sequence[Wrapper] = ()) -> None:
+    def __init__(self, source: Any, name: str, wrappers: Sequence[WrapperSource] = ()) -> None:
         self.source, self.name, self.privileged = source, name, is_privileged(source)
-        self.wrappers = tuple(wrappers or getattr(source, "wrappers", ()))
+        self.wrappers = load_wrappers(tuple(wrappers or getattr(source, "wrappers", ())))
+        if is_sb3_model(source):
+            self.wrappers = training_wrappers(source, name, self.wrappers)
         self._takes_batch_only = getattr(source, "batched", False) is True
         self.batched = self._takes_batch_only and not self.wrappers
         self._layout_known = self._takes_batch_only
         self._function = getattr(source, "predict", source)
         self._keywords = _accepted(self._function, "state", "episode_start", "deterministic")
+        self._takes_masks = "action_masks" in inspect.signature(self._function).parameters
+        self._keywords += ("action_masks",) * self._takes_masks
         _check_space(name, getattr(source, "action_space", None))
         self._takes_motion: bool | None = None
+        self._seed = 0
 
     @cached_property
     def action_space(self) -> gym.Space:
@@ -79,6 +76,7 @@ class Adapted:
 
     def reset(self, seed: int = 0) -> None:
         """Make what follows independent of earlier episodes: seed its generators, and call its `reset`."""
+        self._seed = seed
         for generator in self._generators:
             if isinstance(generator, np.random.Generator):
                 generator.bit_generator.state = type(generator.bit_generator)(seed).state  # type: ignore[call-arg]
@@ -103,7 +101,7 @@ class Adapted:
             action, state = self._decide(observation, state, bool(starts[0]), deterministic)
             return _checked(action, mode, 1)[0], state
         if self.batched:
-            actions, state = self._call(observation, state, starts, deterministic)
+            actions, state = self._call(observation, state, self._offer(observation, starts, deterministic))
             return _checked(actions, mode, count), state
         actions, states = [], np.empty(count, object)
         for row in range(count):
@@ -117,8 +115,7 @@ class Adapted:
         if (declared := getattr(self.source, "observation_space", None)) is None:
             return observation
         if self._takes_motion is None:
-            beams = np.shape(observation["ranges"])[-1]
-            space = _chain(self.wrappers, beams, True, self.source).observation_space
+            space = self._chain(with_motion(observation, True)).observation_space
             is_keyed = isinstance(declared, gym.spaces.Dict) and isinstance(space, gym.spaces.Dict)
             self._takes_motion = MOTION_KEY in declared.spaces if is_keyed else declared.shape == space.shape
         return with_motion(observation, self._takes_motion)
@@ -143,27 +140,34 @@ class Adapted:
     def _decide(self, observation: Any, state: Any, start: bool, deterministic: bool) -> tuple[Any, Any]:
         """One unchecked action. With wrappers, the state holds their chain too."""
         state = None if start else state
+        offered = self._offer(observation, np.array([start]), deterministic)
         if not self.wrappers:
-            return self._call_on_one(observation, state, start, deterministic)
-        beams, motion = len(observation["ranges"]), MOTION_KEY in observation
-        chain, action, state = state or (_chain(self.wrappers, beams, motion, self.source), None, None)
-        chain.unwrapped.observation = observation
-        seen = chain.reset()[0] if action is None else chain.step(action)[0]
-        action, state = self._call_on_one(seen, state, start, deterministic)
+            return self._call_on_one(observation, state, offered)
+        chain, action, state = state or (self._chain(observation), None, None)
+        seen = chain.reset(observation, self._seed) if action is None else chain.step(observation, action)
+        action, state = self._call_on_one(seen, state, offered)
         return action, (chain, action, state)
 
-    def _call_on_one(self, observation: Any, state: Any, start: bool, deterministic: bool) -> tuple[Any, Any]:
-        arguments = state, np.array([start]), deterministic
+    def _chain(self, example: Observation) -> WrapperChain:
+        declared = getattr(self.source, "action_space", None)
+        return WrapperChain(self.wrappers, example, declared or spaces.action_space())
+
+    def _offer(self, observation: Observation, starts: np.ndarray, deterministic: bool) -> dict[str, Any]:
+        """The keywords that it may take, but for its state."""
+        masks = {"action_masks": action_masks(observation)} if self._takes_masks else {}
+        return {"episode_start": starts, "deterministic": deterministic, **masks}
+
+    def _call_on_one(self, observation: Any, state: Any, offered: dict[str, Any]) -> tuple[Any, Any]:
         if self._takes_batch_only:
-            return self._call(take_rows(observation, None), *arguments)
+            return self._call_on_batch_of_one(observation, state, offered)
         if self._layout_known:
-            return self._call(observation, *arguments)
+            return self._call(observation, state, offered)
         try:
-            result = self._call(observation, *arguments)
+            result = self._call(observation, state, offered)
         except (IndexError, ValueError, TypeError, RuntimeError) as error:
             # Code written for batches alone fails on its first single observation.
             try:
-                result = self._call(take_rows(observation, None), *arguments)
+                result = self._call_on_batch_of_one(observation, state, offered)
             except Exception:
                 raise error from None
             self._takes_batch_only = np.shape(result[0])[:1] == (1,)
@@ -172,33 +176,14 @@ class Adapted:
         self._layout_known = True
         return result
 
-    def _call(self, observation: Any, state: Any, starts: np.ndarray, deterministic: bool) -> tuple[Any, Any]:
-        offered = {"state": state, "episode_start": starts, "deterministic": deterministic}
+    def _call_on_batch_of_one(self, observation: Any, state: Any, offered: dict[str, Any]) -> tuple[Any, Any]:
+        masks = take_rows(offered.get("action_masks"), None)
+        return self._call(take_rows(observation, None), state, offered | {"action_masks": masks})
+
+    def _call(self, observation: Any, state: Any, offered: dict[str, Any]) -> tuple[Any, Any]:
+        offered = offered | {"state": state}
         result = self._function(observation, **{name: offered[name] for name in self._keywords})
         return result if isinstance(result, tuple) and len(result) == 2 else (result, None)
-
-
-class _Feed(gym.Env):
-    """Stands in for the environment under a policy's wrappers."""
-
-    observation: Observation
-
-    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Observation, dict]:
-        return self.observation, {}
-
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict]:
-        return self.observation, 0.0, False, False, {}
-
-
-def _chain(wrappers: Sequence[Wrapper], beams: int, motion: bool, source: Any) -> Any:
-    env: gym.Env = _Feed()
-    env.observation_space = observation_space(beams, motion=motion)
-    env.action_space = getattr(source, "action_space", None) or spaces.action_space()
-    for wrap in wrappers:
-        env = wrap(env)
-        if isinstance(env, gym.ActionWrapper):
-            raise CrossnavError("wrappers holds an action wrapper; convert the action in the policy itself.")
-    return env
 
 
 def _accepted(function: Any, *names: str) -> tuple[str, ...]:

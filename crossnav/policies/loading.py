@@ -3,6 +3,7 @@
 import inspect
 import os
 import pkgutil
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,7 +12,8 @@ import gymnasium as gym
 
 from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation
-from crossnav.policies.adapters import Adapted, Wrapper
+from crossnav.policies.adapters import Adapted
+from crossnav.policies.views.wrappers import WrapperSource
 from crossnav.user_code import describe_error, import_attribute, names_attribute
 
 BUILT_IN = {
@@ -42,7 +44,7 @@ class Policy(Protocol):
     ) -> tuple[Any, Any]: ...
 
 
-def load_policy(source: Any, wrappers: Sequence[Wrapper] = ()) -> Policy:
+def load_policy(source: Any, wrappers: Sequence[WrapperSource] = ()) -> Policy:
     """A policy with SB3's `predict` and an `action_space`.
 
     Args:
@@ -50,7 +52,13 @@ def load_policy(source: Any, wrappers: Sequence[Wrapper] = ()) -> Policy:
             or "random"; a run's folder or an ONNX file; "module:attribute" or "file.py:attribute"; or an
             object with `predict`, a function of the observation, or a class or factory that makes either.
         wrappers: Gymnasium observation wrappers to put between the environment and it, innermost first.
+            An SB3 model gets the flat view, VecNormalize and VecFrameStack of its own environment unasked.
     """
+    return adapt_policy(make_policy(source), policy_name(source), wrappers)
+
+
+def make_policy(source: Any) -> Any:
+    """The object that a source names or makes, as it is."""
     name = policy_name(source)
     if isinstance(source, str | os.PathLike):
         source = _find(source)
@@ -63,6 +71,11 @@ def load_policy(source: Any, wrappers: Sequence[Wrapper] = ()) -> Policy:
             raise CrossnavError(
                 f"policy '{name}' cannot be made ({describe_error(error)}); mend it."
             ) from error
+    return source
+
+
+def adapt_policy(source: Any, name: str, wrappers: Sequence[WrapperSource] = ()) -> Policy:
+    """`load_policy` for an object that has been made."""
     if not callable(getattr(source, "predict", source)) or inspect.isbuiltin(source):
         raise CrossnavError(
             f"policy '{name}' is a {type(source).__name__}; give an object with predict, or a function."
@@ -76,6 +89,11 @@ def policy_name(source: Any) -> str:
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
     return source.name if isinstance(source, Adapted) else getattr(source, "__name__", type(source).__name__)
+
+
+def is_built_in(name: str) -> bool:
+    """Whether a name is that of one of crossnav's own policies, so that loading it runs no user's code."""
+    return bool(re.fullmatch(rf"{'|'.join(BUILT_IN)}|teacher:\d+", name.lower()))
 
 
 def action_mode_of(policy: Policy) -> str:

@@ -1,4 +1,3 @@
-import re
 import runpy
 from pathlib import Path
 
@@ -19,9 +18,3 @@ def test_distilling_examples(name, printed, tmp_path, capsys, monkeypatch):
     run_example(name, out=tmp_path, rounds=1, episodes=3, steps=15)
     assert printed in capsys.readouterr().out
     Student(tmp_path).check_body("go2")
-
-
-def test_ppo_example(tmp_path, capsys):
-    run_example("ppo.py", steps=4096, episodes=2, out=tmp_path / "ppo.onnx")
-    assert re.findall(r"([\d,]+) steps: return -?\d", capsys.readouterr().out) == ["0", "2,048", "4,096"]
-    Student(tmp_path / "ppo.onnx").check_body("go2")

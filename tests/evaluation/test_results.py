@@ -40,7 +40,7 @@ def test_a_stored_file_of_version_1_opens_whole_and_says_what_its_spl_is(tmp_pat
     results = read_results(STORED)
     results.save(tmp_path)
     migrated, stored = (json.loads(path.read_text()) for path in (tmp_path / "results.json", STORED))
-    assert holds(migrated, stored | {"version": 2, "caveats": [ROUTE_CAVEAT]})
+    assert holds(migrated, stored | {"version": 3, "caveats": [ROUTE_CAVEAT]})
     assert read_results(tmp_path) == results and ROUTE_CAVEAT in str(results)
     assert all(one.drove_into is one.shortest_length is None for _, one in results.find("random").episodes())
     assert results.find("teacher").metrics["success"].value == 1
@@ -51,15 +51,15 @@ def test_a_stored_file_of_version_1_opens_whole_and_says_what_its_spl_is(tmp_pat
 def test_a_stored_file_of_version_2_opens_whole():
     path = STORED.with_name("results_v2.json")
     results = read_results(path)
-    assert holds(results.to_dict(), json.loads(path.read_text()))
+    assert holds(results.to_dict(), json.loads(path.read_text()) | {"version": 3})
     assert results.find().families["posts"]["success"].value == 0
     assert "oracle (ceiling) [privileged]" in str(results)
 
 
-@pytest.mark.parametrize("content", ["", "[]", '{"version": 1}', json.dumps({"version": 3})])
+@pytest.mark.parametrize("content", ["", "[]", '{"version": 1}', json.dumps({"version": 4})])
 def test_other_files_are_refused(content, tmp_path):
     (tmp_path / "results.json").write_text(content)
-    with pytest.raises(CrossnavError, match="upgrade" if "3" in content else "not crossnav's"):
+    with pytest.raises(CrossnavError, match="upgrade" if "4" in content else "not crossnav's"):
         read_results(tmp_path)
 
 

@@ -24,10 +24,15 @@ from crossnav.robot.descriptor import Descriptor
 
 
 def describe_plan(
-    groups: Mapping[str, Mapping[str, Any]], conditions: list[Condition], teacher: Any, **flags: bool
+    groups: Mapping[str, Mapping[str, Any]],
+    conditions: list[Condition],
+    teachers: Sequence[Any],
+    wrappers: Sequence[Any],
+    **flags: bool,
 ) -> dict[str, Any]:
     """All that decides an evaluation's episodes, as JSON holds it: its arguments, and checksums."""
     scenes, robots = {one.scene: one for one in conditions}, {one.robot: one for one in conditions}
+    named = {None if one is None else policy_name(one): one for one in teachers}
     arguments = {
         "policies": [[name, *group] for name, group in groups.items()],
         "robots": list(robots),
@@ -35,21 +40,24 @@ def describe_plan(
         "settings": list({repr(one.chosen): one.chosen for one in conditions}.values()),
         "seeds": [_seeds_text(one.seeds) for one in scenes.values()],
         **{name: bool(flag) for name, flag in flags.items()},
-        "teacher": None if teacher is None else policy_name(teacher),
+        "teacher": next(iter(named)) if len(named) == 1 else list(named),
     }
     contents = {
-        "the teacher": _code(teacher),
+        "the teacher": b"".join(map(_code, named.values())),
         **{f"policy '{run}'": _code(source) for group in groups.values() for run, source in group.items()},
         **{f"robot '{name}'": _code(one.settings.descriptor) for name, one in robots.items()},
         **{f"scene '{name}'": _geometry(one.settings.scene) for name, one in scenes.items()},
     }
+    if wrappers:
+        arguments["wrappers"] = list(map(policy_name, wrappers))
+        contents["a wrapper"] = b"".join(map(_code, wrappers))
     checksums = {name: hashlib.sha256(content).hexdigest()[:16] for name, content in contents.items()}
     return json.loads(json.dumps({"arguments": arguments, "checksums": checksums}))
 
 
 def require_plan(folder: Path, begun: dict[str, Any], plan: dict[str, Any]) -> None:
     """Refuse to mix the episodes of two different evaluations."""
-    require_same(folder, begun["arguments"], plan["arguments"])
+    require_same(folder, {"wrappers": None} | begun["arguments"], plan["arguments"])
     for name, checksum in begun["checksums"].items():
         if checksum != plan["checksums"].get(name):
             raise CrossnavError(
