@@ -104,8 +104,12 @@ def _geometry(scene: Any) -> bytes:
     if scene.generator:
         return _code(scene.name) + _code(scene.generator.function)
     if scene.parts:
-        rules = [part.world(0).protocol for part in scene.parts if part.size == 1]
-        return repr((rules, [hashlib.sha256(_geometry(part)).digest() for part in scene.parts])).encode()
+        worlds = {part: part.world(0) for part in scene.parts if part.size == 1}
+        # The episodes of a suite file share their maps, each of which is read through once.
+        keys = [id(worlds[part].floorplan or part) if part in worlds else id(part) for part in scene.parts]
+        distinct = dict(zip(keys, scene.parts, strict=True))
+        digests = {key: hashlib.sha256(_geometry(part)).digest() for key, part in distinct.items()}
+        return repr(([world.protocol for world in worlds.values()], [digests[key] for key in keys])).encode()
     if scene.size != 1:
         return b""
     world = scene.world(0)
