@@ -13,13 +13,14 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tyro
 
 import crossnav
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from tests.outside.missions import draw_mission, drive_mission, jumps
+from tests.outside.missions import draw_free_path, draw_mission, drive_mission, jumps, strayed
 
 load_policy = cache(crossnav.load_policy)
 
@@ -29,6 +30,8 @@ class Options:
     """Drive each policy through the same seeded missions."""
 
     missions: int = 1000
+    paths: int = 200
+    """How many free paths to drive, for the distance from them."""
     seed: int = 0
     policies: tuple[str, ...] = ("teacher", "student")
     workers: int = 1
@@ -49,10 +52,21 @@ def measure(policy: str, seed: int) -> dict[str, Any]:
     }
 
 
+def path_error(policy: str, seed: int) -> float:
+    mission = draw_free_path(seed)
+    result = drive_mission(mission, load_policy(policy))
+    return float(strayed(mission.path, result).max()) if result.end == "arrived" else np.inf
+
+
 def main(options: Options) -> None:
     seeds = range(options.seed, options.seed + options.missions)
     with ProcessPoolExecutor(options.workers, get_context("spawn")) as pool:
         for policy in options.policies:
+            if options.paths:
+                paths = range(options.seed, options.seed + options.paths)
+                errors = list(pool.map(partial(path_error, policy), paths))
+                print(f"{policy}: at most {max(errors):.3f} m off a free path", end=" ")
+                print(f"(seed {paths[np.argmax(errors)]}), and {np.median(errors):.3f} m in the median drive")
             rows = list(pool.map(partial(measure, policy), seeds, chunksize=5))
             wrong = [row for row in rows if row["end"] != row["expected"]]
             print(f"{policy}: {len(rows) - len(wrong)} of {len(rows)} end rightly")

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from crossnav.deploy.control.recovery import note_refusal
 from crossnav.deploy.control.ride import (
     as_twist,
     no_faster,
@@ -82,7 +83,6 @@ def _shielded(state: NavigatorState, wanted: Twist, scores: np.ndarray) -> tuple
     else:
         state.looking_until = -math.inf
     share = safe_share(shield, body, twist, wanted, 0.0)
-    state.recovery.refused_for = 0.0 if share else state.recovery.refused_for + state.elapsed
     if share > 0:
         looking = nearest_primitive(body, 0.0, 0.0, turn.yaw_rate) if now < state.looking_until else -1
         return scaled(wanted, share), looking, share < 1
@@ -135,6 +135,7 @@ def decide(states: np.ndarray, output: np.ndarray, form: int) -> tuple[tuple[flo
             primitive = other if other >= 0 else primitive
     command = _ramped(state, aim) if is_number else stop
     intervened |= is_number and command != ramp(state, aim)
+    note_refusal(state, intervened and (is_stop(command) or not state.steers))
     if form == TWIST or state.steers:
         primitive = nearest_primitive(body, aim.vx, aim.vy, aim.yaw_rate)
     is_idle = is_stop(command) and state.hold == DRIVING and state.speed_limit > 0
@@ -148,7 +149,7 @@ def decide(states: np.ndarray, output: np.ndarray, form: int) -> tuple[tuple[flo
     state.previous = primitive if is_number and status <= BRAKING else STOP
     state.sent[0], state.sent[1], state.sent[2] = command
     note_command(state.shield, command)
-    command = as_the_base_needs(state.traction, command)
+    command = as_the_base_needs(state, command)
     return (
         (command.vx + 0.0, command.vy + 0.0, command.yaw_rate + 0.0),
         status if is_number else BAD_OUTPUT,

@@ -36,7 +36,7 @@ _FASTEST, _FARTHEST_SENSOR, _FARTHEST_POSE = 100.0, 1e7, 1e12
 
 @inline
 def _note_stop(state: NavigatorState) -> None:
-    state.previous, state.idle_since, state.sent[:] = STOP, math.inf, 0
+    state.previous, state.idle_since, state.sent[:], state.traction.sent = STOP, math.inf, 0, 0
 
 
 @inline
@@ -115,12 +115,13 @@ def _begin(state: NavigatorState, now: float, twist: Twist) -> None:
     )
     begin_sectors(state.sectors, state.body)
     clear_shield(state.shield)
-    begin_traction(state.traction)
-    state.looked_at.x, body = math.inf, state.body
+    state.looked_at.x, state.band.is_followed, state.recovery.refused_for = math.inf, False, 0
+    body = state.body
     # Commands ramp from the motion that the body is taken over in.
     state.sent[0] = clip(twist.vx, -body.max_reverse, body.max_vx)
     state.sent[1] = clip(twist.vy, -body.max_vy, body.max_vy)
     state.sent[2] = clip(twist.yaw_rate, -body.max_yaw_rate, body.max_yaw_rate)
+    begin_traction(state.traction, state.sent[2])
     state.shield.period = _FIRST_PERIOD
 
 
@@ -230,6 +231,5 @@ def perceive(
                 status = BAD_NUMBER
     if status != DRIVING and state.begun:
         note_command(state.shield, Twist(0.0, 0.0, 0.0))
-        state.traction.sent = 0
         _note_stop(state)
     return status

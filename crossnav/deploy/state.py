@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crossnav.kernels.lanes import LANES
 from crossnav.kernels.records import Record, floats
 from crossnav.perception.lidar.local_map import LocalMap
 from crossnav.perception.lidar.sector_ranges import SectorRanges
@@ -34,10 +35,20 @@ STALE, BAD_SCAN, BAD_NUMBER, BAD_OUTPUT = range(8, len(OUTCOMES))
 class Surroundings(Record):
     """This step's scan: `bounds` are all that the policy sees, and `standing` the obstacles among them.
 
-    `ranges` and `directions` give each sector's nearest return.
+    `ranges` and `directions` give each sector's nearest return. Near the goal, `at_goal` has the nearest
+    surfaces as they would be seen from there, so that it includes remembered ones that are hidden now.
     """
 
-    bounds, standing, ranges, directions = Points(), Points(), floats(SECTORS), floats(2, SECTORS)
+    bounds, standing, at_goal = Points(), Points(), Points()
+    ranges, directions = floats(SECTORS), floats(2, SECTORS)
+    goal_ranges, goal_directions = floats(SECTORS), floats(2, SECTORS)
+
+
+class Band(Record):
+    """The route ahead in the body's frame, and each node's distance from the `nearest` point."""
+
+    x = y = nearest = floats(LANES + 2)
+    spacing, is_followed = 0.0, False
 
 
 class Detour(Record):
@@ -69,7 +80,7 @@ class Recovery(Record):
 
     Attributes:
         best, mapped: The least way to go lately, and the map's size when that last rose.
-        stalled_for, refused_for: Seconds without progress, and for which the shield has refused a manoeuvre.
+        stalled_for, refused_for: Seconds without progress, and for which the shield has held the body.
         attempts, attempted_at: The manoeuvres since there was last real progress, and the way to go then.
         nearest, wandered: The nearest that the goal has been, and the metres driven since.
         resting_until: Until when the body stands, having tried all that it can.
@@ -93,9 +104,11 @@ class Traction(Record):
     Attributes:
         sent, expected: The last yaw rate that went out, and where a true base would have got to.
         told, turned: The sums of the least-squares fit of the gain.
+        pivot, spun, slid: How far ahead of the origin it turns about, and the sums of that fit.
     """
 
-    gain = grip = sent = expected = told = turned = 0.0
+    gain = grip = sent = expected = told = turned = pivot = spun = slid = 0.0
+    has_slid = False
 
 
 class NavigatorState(Record):
@@ -121,4 +134,4 @@ class NavigatorState(Record):
     looked_at, looking_until, looking_turn, previous = StampedPose(), 0.0, 0.0, 0
     local, sectors, around, path = LocalMap(), SectorRanges(), Surroundings(), Path()
     detour, arrival, recovery, waiting = Detour(), Arrival(), Recovery(), Waiting()
-    traction = Traction()
+    traction, band = Traction(), Band()

@@ -17,7 +17,7 @@ from crossnav.perception.sectors import sector_at, sector_position
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Pose, from_local, to_local
 from crossnav.routing.fields import CELL, Field, cell_at, stamp_disc
-from crossnav.routing.routes import LOOKAHEAD, Progress, begin_route, follow, smooth, trace
+from crossnav.routing.routes import LOOKAHEAD, Progress, begin_route, follow, point_ahead, smooth, trace
 from crossnav.routing.search import (
     LEAST_INSCRIBED,
     Inflation,
@@ -67,7 +67,7 @@ class ObstacleMap(Record):
     anchor_x = anchor_y = left = bottom = start_x = start_y = target_x = target_y = 0.0
     progress, barriers, barred, squeeze = Progress(), np.zeros((8, 3)), 0, 0.0
     taken = np.zeros(_TILE * _TILE, np.uint8)
-    begun = blocked = False
+    begun = blocked = is_clumsy = False
 
 
 class Explorer(NamedTuple):
@@ -201,6 +201,14 @@ def _finish_plan(explorer: Explorer, inflation: Inflation) -> None:
 
 
 @inline
+def route_ahead(explorer: Explorer, distance: float) -> tuple[float, float]:
+    """The place so far ahead of the body on its route, by odometry."""
+    known = explorer.obstacle_map[0]
+    x, y = point_ahead(explorer.route, known.progress, distance)
+    return x + known.anchor_x, y + known.anchor_y
+
+
+@inline
 def _toward(pose: Pose, x: float, y: float, reach: float) -> tuple[float, float]:
     share = min(reach / max(math.hypot(x - pose.x, y - pose.y), 1e-9), 1)
     return pose.x + share * (x - pose.x), pose.y + share * (y - pose.y)
@@ -258,6 +266,9 @@ def explore(
             field, known.phase, known.start_x, known.start_y = (_field(explorer), _SEARCHING, pose.x, pose.y)
             target = cell_at(field, known.target_x, known.target_y)
             begin_search(field, explorer.search, target, cell_at(field, pose.x, pose.y), math.inf)
+            frontier = explorer.search.frontier[0]
+            frontier.heading_cos, frontier.heading_sin = pose.cos, pose.sin
+            frontier.is_clumsy = known.is_clumsy
     if known.phase == _SEARCHING and continue_search(_field(explorer), inflation, explorer.search, budget):
         _finish_plan(explorer, inflation)
         known.planned = now

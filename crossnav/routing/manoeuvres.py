@@ -42,10 +42,12 @@ _SLIDE, _MAX_SLIDE = 0.022, 0.008
 """Inside its gap, a body may lose this much clearance per metre, and in all. The shield allows more."""
 _COMFORT, _CRAMPED_COST, _BACK_COST, _CHANGE_COST, _GREED = 0.08, 2.0, 0.5, 0.2, 2.5
 _NEAR_TARGET, _FARTHEST = 0.2, 4.0
+_ROUNDING = 1e-5
+"""A round body that turns on the spot keeps its clearance only to within this."""
 
 
 class Manoeuvre(Record):
-    """A search among `points`, and the `length` legs that it found, all in one frame.
+    """A search among `points` and `more_points`, and the `length` legs that it found, all in one frame.
 
     Attributes:
         backwards: The search began at the manoeuvre's end.
@@ -55,7 +57,7 @@ class Manoeuvre(Record):
         legs: Each one's kind, and its twist if it took a second.
     """
 
-    points = Points()
+    points, more_points = Points(), Points()
     x = y = yaw = cost = clearance = priority = turn = floats(_NODES + LANES)
     parent = motion = np.zeros(_NODES + LANES, np.int32)
     taken = np.zeros(_SLOTS, np.uint8)
@@ -114,18 +116,30 @@ def _add(
     return True
 
 
+@inline
+def copy_points(source: Points, target: Points) -> None:
+    target.count = source.count
+    for index in range(source.count):
+        target.x[index], target.y[index] = source.x[index], source.y[index]
+
+
+@inline
+def _clearances_in(plan: Manoeuvre, body: Body, poses: Pose, cap: float) -> Lanes:
+    return minimum(clearances(body, plan.points, poses, cap), clearances(body, plan.more_points, poses, cap))
+
+
 @kernel
 def begin_manoeuvre(plan: Manoeuvre, points: Points, target: tuple[float, float], backwards: bool) -> None:
-    plan.points.count, plan.count, plan.length, plan.floor = points.count, 0, 0, FAR
-    for index in range(points.count):
-        plan.points.x[index], plan.points.y[index] = points.x[index], points.y[index]
+    copy_points(points, plan.points)
+    plan.more_points.count, plan.count, plan.length, plan.floor = 0, 0, 0, FAR
     (plan.target_x, plan.target_y), plan.eased = target, 0.0
     plan.taken[:], plan.priority[:], plan.backwards, plan.seeks_room = 0, FAR, backwards, backwards
 
 
 @kernel
 def add_root(plan: Manoeuvre, body: Body, x: float, y: float, yaw: float) -> None:
-    clearance = clearance_at(body, plan.points, pose_at(x, y, yaw), least_gap(body) + _COMFORT)
+    poses = _in_lanes(pose_at(x, y, yaw))
+    clearance = np.float64(lowest(_clearances_in(plan, body, poses, least_gap(body) + _COMFORT)))
     plan.floor = min(plan.floor, clearance - min(_MAX_SLIDE, abs(clearance) / 2))
     _add(plan, body, (x, y, yaw), 0.0, clearance)
 
@@ -155,13 +169,13 @@ def _expand(plan: Manoeuvre, body: Body, node: int) -> None:
     after = spare = splat(FAR)
     for step in range(1, _SUBSTEPS + 1):
         pose = displace(pose, motions, 1 / _SUBSTEPS)
-        after = clearances(body, plan.points, pose, gap + _COMFORT)
+        after = _clearances_in(plan, body, pose, gap + _COMFORT)
         required = minimum(gap, before - travel * (_SLIDE * step / _SUBSTEPS))
         spare = minimum(spare, after - where(required < min(plan.floor, gap), min(plan.floor, gap), required))
     costs = (abs(motions.vx) + abs(motions.vy) + abs(motions.yaw_rate) * 0.3) * (
         1 + (gap + _COMFORT - after) * (_CRAMPED_COST / _COMFORT)
     )
-    free = bits(spare >= 0)
+    free = bits(spare >= -_ROUNDING)
     while free:
         motion = first_bit(free)
         free &= free - 1
@@ -226,7 +240,9 @@ def continue_manoeuvre(plan: Manoeuvre, body: Body, budget: int) -> int:
         x, y = np.float64(plan.x[node]), np.float64(plan.y[node])
         is_near = (plan.target_x - x) ** 2 + (plan.target_y - y) ** 2 < _NEAR_TARGET**2
         if (is_near and not plan.backwards) or (
-            plan.seeks_room and has_room_to_turn(body, plan.points, x, y)
+            plan.seeks_room
+            and has_room_to_turn(body, plan.points, x, y)
+            and has_room_to_turn(body, plan.more_points, x, y)
         ):
             return FOUND if _write_legs(plan, node) else FAILED
         _expand(plan, body, node)

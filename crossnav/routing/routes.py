@@ -87,6 +87,15 @@ def begin_route(route: np.ndarray, count: int, progress: Progress) -> None:
     progress.spacing = max(_step_length(route, 0), _step_length(route, (count - 2) // 2), 1e-6)
 
 
+@inline
+def point_ahead(route: np.ndarray, progress: Progress, distance: float) -> tuple[float, float]:
+    last = progress.count - 1
+    place = last - max(progress.remaining - distance, 0) / progress.spacing
+    index = min(max(int(place), 0), last - 1)
+    x, y, share = route[index, 0], route[index, 1], place - index
+    return x + share * (route[index + 1, 0] - x), y + share * (route[index + 1, 1] - y)
+
+
 @kernel
 def follow(route: np.ndarray, progress: Progress, x: float, y: float) -> None:
     """Move `progress` to the point of the route nearest (x, y), and the local goal LOOKAHEAD beyond it."""
@@ -101,7 +110,4 @@ def follow(route: np.ndarray, progress: Progress, x: float, y: float) -> None:
     position = nearest + math.sqrt((dx - x0) ** 2 + (dy - y0) ** 2) / progress.spacing
     progress.index, progress.offset = nearest, math.sqrt(dx * dx + dy * dy)
     progress.remaining = max(last - position, 0) * progress.spacing
-    ahead = min(position + LOOKAHEAD / progress.spacing, last)
-    index = min(int(ahead), last - 1)
-    progress.goal_x = route[index, 0] + (ahead - index) * (route[index + 1, 0] - route[index, 0])
-    progress.goal_y = route[index, 1] + (ahead - index) * (route[index + 1, 1] - route[index, 1])
+    progress.goal_x, progress.goal_y = point_ahead(route, progress, LOOKAHEAD)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crossnav.kernels.geometry import clip
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.robot.body import Body
@@ -21,16 +22,24 @@ LEAST_INSCRIBED = 0.11
 """With less, neighbouring cells could lie on either side of a thin wall."""
 _CRAMPED_COST = 4.0
 _SQUEEZE_COST = 12.0
+_TIGHT, _TIGHT_COST = 0.09, 16.0
+"""A clumsy body pays up to this much a cell within this distance of the least that it needs."""
+_SETTING_OUT, _TURNING_COST = 8, 1.5
+"""Within this many cells of the start, it pays this much for each that lies abeam, and twice that astern."""
 _NEAR_END = 3
 """Within this many cells of either end, a route may be narrower than the body needs."""
 
 
 class Frontier(Record):
-    """How far a search has come: each bucket's size, the cost `level` reached, and the `open` cells."""
+    """How far a search has come: each bucket's size, the cost `level` reached, and the `open` cells.
+
+    For a body that `is_clumsy`, tight gaps cost more, and so does setting out other than along its heading.
+    """
 
     sizes = np.zeros(BUCKETS, np.int32)
     level = open = goal = start = 0
-    max_length = 0.0
+    max_length = heading_cos = heading_sin = 0.0
+    is_clumsy = False
 
 
 class Inflation(NamedTuple):
@@ -88,7 +97,7 @@ def begin_search(field: Field, search: Search, goal: int, start: int, max_length
     search.marks[: field.columns] = search.marks[cells - field.columns : cells] = BORDER | SETTLED
     for row in range(1, field.rows):
         search.marks[row * field.columns - 1] = search.marks[row * field.columns] = BORDER | SETTLED
-    frontier.sizes[:] = 0
+    frontier.sizes[:], frontier.is_clumsy = 0, False
     frontier.goal, frontier.start, frontier.max_length, frontier.open = goal, start, max_length, 0
     frontier.level = int(_cells_apart(field, goal, start)) if start >= 0 else 0
     search.marks[goal], search.costs[goal], search.lengths[goal] = GOAL, 0, 0
@@ -110,6 +119,17 @@ def _cells_apart(field: Field, cell: int, other: int) -> float:
 @inline
 def is_reached(search: Search, cell: int) -> bool:
     return search.marks[cell] >= SETTLED and search.marks[cell] != BORDER | SETTLED
+
+
+@inline
+def _clumsy_price(field: Field, inflation: Inflation, frontier: Frontier, cell: int) -> float:
+    price = _TIGHT_COST * clip(1 - (field.values[cell] - inflation.inscribed) / _TIGHT, 0.0, 1.0)
+    across = cell % field.columns - frontier.start % field.columns
+    up = cell // field.columns - frontier.start // field.columns
+    distance = math.sqrt(across * across + up * up)
+    if distance < _SETTING_OUT:
+        price += _TURNING_COST * (1 - (across * frontier.heading_cos + up * frontier.heading_sin) / distance)
+    return price
 
 
 @kernel
@@ -144,6 +164,8 @@ def continue_search(field: Field, inflation: Inflation, search: Search, budget: 
             ):
                 continue
             price = _SQUEEZE_COST
+        if frontier.is_clumsy:
+            price += _clumsy_price(field, inflation, frontier, cell)
         if search.lengths[cell] >= frontier.max_length:
             continue
         row = cell // stride if frontier.start >= 0 else 0

@@ -136,3 +136,9 @@ def test_a_random_mission_ends_rightly(seed):
     result = drive_mission(mission)
     assert result.end == mission.expected
     assert not any(any(step.command.twist) for step in jumps(mission, result))
+
+
+@pytest.mark.parametrize("seed", [1041, 1162], ids=["goal taken", "bay"])
+def test_what_is_hidden_near_the_goal_still_counts(seed):
+    mission = draw_mission(seed)
+    assert drive_mission(mission, "teacher").end == mission.expected

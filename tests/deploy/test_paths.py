@@ -7,31 +7,18 @@ import numpy as np
 import pytest
 import shapely
 
-from tests.outside.missions import dense, drive_mission, in_room, jumps
+from tests.outside.missions import SLALOM, dense, draw_free_path, drive_mission, in_room, jumps, strayed
 from tests.outside.walkers import Walkers, times_of
 from tests.outside.world import block, cylinder, room
 
 ROOM = room(-9, -9, 14, 12)
 LINE = dense([(0, 0), (9, 0)])
 DRIVES = ["go2", "jackal", "turtlebot4"]
-_TURN = np.linspace(0, math.pi / 2, 60)
-SLALOM = dense(
-    [
-        (0, 0),
-        *np.c_[4 + 2 * np.sin(_TURN), 2 - 2 * np.cos(_TURN)],
-        *np.c_[8 - 2 * np.cos(_TURN), 2 + 2 * np.sin(_TURN)],
-        (11, 4),
-    ]
-)
 
 
 def missed(path, result):
     """For each point of the path, how near the robot ever came."""
     return shapely.distance(shapely.points(path), shapely.LineString(result.track))
-
-
-def strayed(path, result):
-    return shapely.distance(shapely.points(result.track), shapely.LineString(path))
 
 
 @pytest.mark.parametrize("robot", DRIVES)
@@ -44,6 +31,11 @@ def test_it_keeps_within_ten_centimetres_of_a_free_path(robot, hz, delay):
     assert strayed(SLALOM, result).max() < 0.1
     assert result.distance / result.time > 0.7 * mission.drive.body.max_vx
     assert not jumps(mission, result)
+
+
+@pytest.mark.parametrize("seed", [33, 36, 114])
+def test_so_does_a_fast_body_with_weak_brakes_or_much_lag(seed):
+    assert strayed(SLALOM, drive_mission(draw_free_path(seed))).max() < 0.1
 
 
 @pytest.mark.parametrize("robot", DRIVES)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 import crossnav
 from tests.outside.base import TICK, Base, accelerations
@@ -113,6 +114,28 @@ def dense(corners, step=0.05):
     along = np.r_[0, np.cumsum(np.hypot(*np.diff(corners, axis=0).T))]
     places = np.linspace(0, along[-1], int(along[-1] / step) + 1)
     return np.transpose([np.interp(places, along, axis) for axis in corners.T])
+
+
+_TURN = np.linspace(0, math.pi / 2, 60)
+SLALOM = dense(
+    [
+        (0, 0),
+        *np.c_[4 + 2 * np.sin(_TURN), 2 - 2 * np.cos(_TURN)],
+        *np.c_[8 - 2 * np.cos(_TURN), 2 + 2 * np.sin(_TURN)],
+        (11, 4),
+    ]
+)
+"""A straight, a left and a right bend of 2 m radius, and a straight."""
+
+
+def strayed(path, result):
+    return shapely.distance(shapely.points(result.track), shapely.LineString(path))
+
+
+def draw_free_path(seed):
+    """The slalom in an empty room, for the body and the control loop of a random mission."""
+    drive = replace(draw_mission(seed).drive, solids=as_solids(room(-5, -5, 16, 9)), start=(0.0, 0.0, 0.0))
+    return Mission(replace(drive, goal=tuple(SLALOM[-1]), labels=drive.labels[-1:], seconds=120), SLALOM)
 
 
 def _pattern(rng):

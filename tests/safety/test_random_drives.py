@@ -1,6 +1,7 @@
 """A quick part of benchmarks/safety.py."""
 
 import numpy as np
+import pytest
 
 from benchmarks.safety import Options, measure
 
@@ -28,6 +29,15 @@ def test_the_rammer_touches_nothing_and_still_moves():
 
 def test_the_scenes_can_be_driven_with_an_ideal_lidar():
     assert {row["end"] for row in drives("teacher", 30, ideal=True)} == {"arrived"}
+
+
+def test_a_round_body_inside_its_wide_margin_turns_and_leaves():
+    assert measure(Options(ideal=True), "student", 5)["end"] == "arrived"
+
+
+@pytest.mark.parametrize("seed", [201018, 203337, 208630])
+def test_once_a_wall_has_gone_dark_its_unseen_rest_is_not_taken_for_open_space(seed):
+    assert measure(Options(), "student", seed)["end"] != "contact"
 
 
 def test_without_the_shield_the_rammer_mostly_collides():

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from crossnav.deploy.control.ride import as_twist, closing_speed, turning_rate
-from crossnav.deploy.control.surroundings import Triple, poses_between, swept_clearance
+from crossnav.deploy.control.surroundings import Triple, poses_between, survey_goal, swept_clearance
 from crossnav.deploy.state import NavigatorState
 from crossnav.kernels.geometry import FAR, clip, rotate, wrap
 from crossnav.kernels.jit import inline, kernel
@@ -35,7 +35,7 @@ def has_arrived(state: NavigatorState, yaw: float) -> bool:
 @kernel
 def _best_heading(state: NavigatorState, x: float, y: float, yaw: float) -> tuple[float, float]:
     """The clearance at a place, up to what is needed, and the least turn from `yaw` that gives it."""
-    body, points, gap = state.body, state.around.standing, least_gap(state.body)
+    body, points, gap = state.body, state.around.at_goal, least_gap(state.body)
     middle, span = (0.0, math.pi) if math.isnan(yaw) else (yaw, min(0.45 * state.heading_tolerance, math.pi))
     if clearance_at(body, points, pose_at(x, y, middle), 0.3) >= gap:
         return gap, 0.0
@@ -49,6 +49,7 @@ def _best_heading(state: NavigatorState, x: float, y: float, yaw: float) -> tupl
 def find_fit(state: NavigatorState, ranges: np.ndarray, pose: Pose, goal: Triple) -> bool:
     """Shift the aim, within the tolerances, to where the body fits. False if it fits nowhere in sight."""
     arrival, gap, (x, y, yaw) = state.arrival, least_gap(state.body), goal
+    survey_goal(state, pose, x, y)
     dx, dy = rotate(arrival.shift_x, arrival.shift_y, pose.cos, -pose.sin)
     best, arrival.shift_yaw = _best_heading(state, x + dx, y + dy, yaw)
     for index in range(3 * _RING):

@@ -31,7 +31,7 @@ _TIGHT_SLACK, _LOOSE_SLACK = 0.08, 0.4
 """How near to the tip of a cusp the body must come: by its own steering, and by the policy's."""
 _SWERVE, _FORESIGHT, _REJOIN, _LONGEST_SKIP = 1.3, 1.5, 1.5, 6.0
 """Beyond the braking distance, a closure is left to the policy from this far, and noticed from farther."""
-_CARROT, _CARROT_TIME = 0.25, 0.22
+_CARROT, _CARROT_TIME = 0.25, 0.18
 _CHORD, _SIDEWAYS_ACCELERATION, _CRAWL = 0.3, 1.5, 0.1
 _FACING, _ASKEW, _BEHIND = 0.3, 0.7, 2.4
 
@@ -114,6 +114,12 @@ def _cornering_speed(state: NavigatorState, speed: float) -> float:
     return top
 
 
+@inline
+def steering_lead(state: NavigatorState) -> float:
+    """The usual time until a command takes effect."""
+    return (state.shield.delay + state.shield.period) / 2 + state.body.lag
+
+
 @kernel
 def pursue(state: NavigatorState, pose: Pose, stop: float) -> tuple[Twist, bool]:
     """Pure pursuit up to the place `stop`, from where the body will be when the command takes effect.
@@ -121,7 +127,7 @@ def pursue(state: NavigatorState, pose: Pose, stop: float) -> tuple[Twist, bool]
     Returns the twist, and False if the body has no room to face along the path.
     """
     body, path, twist = state.body, state.path, as_twist(state.track.twist)
-    speed, lead = abs(twist.vx), (state.shield.delay + state.shield.period) / 2 + body.lag
+    speed, lead = abs(twist.vx), steering_lead(state)
     reach = _CARROT + path.offset + speed * (lead + _CARROT_TIME)
     x, y = to_local(coast(pose, twist, lead), *point_at(path, look_ahead(path, path.position, reach)))
     angle, sign = math.atan2(y, x), 1.0

@@ -12,6 +12,7 @@ from crossnav.deploy.control.arrival import (
     find_fit,
     has_arrived,
 )
+from crossnav.deploy.control.centring import keep_to_middle
 from crossnav.deploy.control.following import POLITE, is_at_closure, pursue, rejoining_place, update_progress
 from crossnav.deploy.control.manoeuvring import (
     ENTERING,
@@ -42,6 +43,7 @@ from crossnav.routing.routes import LOOKAHEAD
 _NEW_GOAL, _NEW_GOAL_SHARE, _NEW_HEADING, _NEW_PATH = 0.2, 0.1, 0.2, 1.0
 _PATH_END, _APPROACH, _JUDGING = 0.4, 1.0, 2.0
 """Metres from the goal at which a path ends, the approach begins, and the body's fit is judged."""
+_UNDER_WAY, _FACED = 0.6, 0.15
 _OCCUPIED_TIME, _AFTER_MOVERS = 0.3, 1.0
 _COARSEST, _ENTRY_PRECISION, _ENTRY_HEADING = 0.05, 0.012, 0.015
 
@@ -124,6 +126,19 @@ def _keep_to_path(state: NavigatorState, known: ObstacleMap, pose: Pose, now: fl
         _steer(state, twist)
 
 
+@inline
+def _keep_to_route(state: NavigatorState, explorer: Explorer, pose: Pose, now: float) -> bool:
+    known = explorer.obstacle_map[0]
+    if state.steers or state.recovery.phase != IDLE or now < state.policy_until:
+        return False
+    if known.blocked or not known.progress.count or known.progress.remaining <= LOOKAHEAD:
+        return False
+    twist, is_needed = keep_to_middle(state, explorer, pose)
+    if is_needed:
+        _steer(state, twist)
+    return is_needed
+
+
 @kernel
 def _arrive(state: NavigatorState, pose: Pose, aim: Triple, to_go: float, now: float) -> None:
     """Take over from the policy or the path where a simple approach is free, or else dock."""
@@ -135,7 +150,9 @@ def _arrive(state: NavigatorState, pose: Pose, aim: Triple, to_go: float, now: f
         is_due = distance < _PATH_END or (
             not state.steers and now >= state.policy_until and not state.detour.is_on_path
         )
-        if is_due and to_go < _APPROACH + distance / 2:
+        # The approach would stop to face the goal, where the policy drives on in an arc.
+        is_curving = distance > _APPROACH and state.sent[0] > _UNDER_WAY and abs(aim[1]) > _FACED * aim[0]
+        if is_due and not is_curving and to_go < _APPROACH + distance / 2:
             state.hold = DRIVING
             _steer(state, approach(state, way, aim, precision))
     elif (
@@ -190,7 +207,7 @@ def guide(
     elif recovery.phase == ENTERING:
         entry = waypoint(state, 0)
         x, y = to_local(pose, entry.x, entry.y)
-    around, seen = state.around, state.sectors.seen
+    around, seen, known.is_clumsy = state.around, state.sectors.seen, state.traction.has_slid
     local_goal = explore(explorer, state.body, pose, (x, y), around.directions, seen, around.ranges, now)
     to_go = beyond + math.hypot(x, y)
     if state.detour.is_on_path and not is_at_closure(state):
@@ -221,7 +238,11 @@ def guide(
             _keep_to_path(state, known, pose, now)
         if is_near and not is_occupied:
             _arrive(state, pose, aim, to_go, now)
-    if state.arrival.occupied_for > _OCCUPIED_TIME:
+    state.band.is_followed = state.traction.has_slid and _keep_to_route(state, explorer, pose, now)
+    if recovery.phase != IDLE:
+        # A manoeuvre goes on whatever the map says, so its progress must be watched.
+        state.hold = DRIVING
+    elif state.arrival.occupied_for > _OCCUPIED_TIME:
         state.hold = GOAL_OCCUPIED
     elif now < recovery.resting_until:
         state.hold = STUCK

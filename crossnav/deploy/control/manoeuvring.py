@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from crossnav.deploy.control.ride import closing_speed, reaction_time, turning_rate
-from crossnav.deploy.control.surroundings import Triple
+from crossnav.deploy.control.surroundings import Triple, survey_goal
 from crossnav.deploy.state import NavigatorState
 from crossnav.kernels.geometry import clip, wrap
 from crossnav.kernels.jit import inline, kernel
@@ -18,6 +18,7 @@ from crossnav.routing.manoeuvres import (
     add_root,
     begin_manoeuvre,
     clearance_at,
+    copy_points,
     has_room_to_turn,
     least_gap,
 )
@@ -43,8 +44,10 @@ def plan_escape(state: NavigatorState, pose: Pose, target: tuple[float, float], 
 @kernel
 def plan_docking(state: NavigatorState, pose: Pose, aim: Triple) -> None:
     """Search from the goal back to a place with room to turn. A goal with no yaw may have any that fits."""
-    recovery, points, (x, y, yaw) = state.recovery, state.around.standing, aim
-    begin_manoeuvre(recovery.plan, points, (0.0, 0.0), True)
+    recovery, points, (x, y, yaw) = state.recovery, state.around.at_goal, aim
+    survey_goal(state, pose, x, y)
+    begin_manoeuvre(recovery.plan, state.around.standing, (0.0, 0.0), True)
+    copy_points(points, recovery.plan.more_points)
     for index in range(_HEADINGS if math.isnan(yaw) else 0):
         heading = state.arrival.shift_yaw + 2 * math.pi * index / _HEADINGS
         if not index or clearance_at(state.body, points, pose_at(x, y, heading), 0.3) >= least_gap(

@@ -12,11 +12,11 @@ from crossnav.kernels.jit import inline, kernel
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Pose, to_local
 from crossnav.routing.barriers import bar_route
-from crossnav.routing.explorer import Explorer, ObstacleMap
+from crossnav.routing.explorer import Explorer, ObstacleMap, route_ahead
 from crossnav.routing.manoeuvres import FAILED, FOUND, continue_manoeuvre, has_room_to_turn
 
 _HEADWAY, _REAL_PROGRESS, _NEW_POINTS = 0.15, 1.0, 8
-_IDLE_TIME, _REFUSED_TIME = 0.7, 0.6
+_IDLE_TIME, _REFUSED_TIME, _STILL = 0.7, 0.6, 0.05
 _AMONG_MOVERS = 0.2
 """Time spent near moving things counts this much, since waiting for them is often right."""
 _TRIES_PER_ROUTE, _MOST_TRIES, _FEW_POSES = 3, 9, 30
@@ -42,6 +42,15 @@ def patience(state: NavigatorState) -> float:
     turning = math.pi / min(body.max_yaw_rate, 1.5) + body.max_yaw_rate / body.max_yaw_accel
     speed = max(min(body.max_vx, state.speed_limit), 1e-6)
     return 1 + turning + 2 * speed / body.max_ax + 2 * _HEADWAY / speed + 4 * body.lag
+
+
+@inline
+def note_refusal(state: NavigatorState, is_refused: bool) -> None:
+    """A body that the shield lets twitch now and then is held as much as one that stands."""
+    recovery, twist = state.recovery, state.track.twist
+    is_held = is_refused and abs(twist[0]) + abs(twist[1]) + abs(twist[2]) / 3 < _STILL
+    change = state.elapsed if is_held else -state.elapsed / 2
+    recovery.refused_for = clip(recovery.refused_for + change, 0.0, 2 * _IDLE_TIME)
 
 
 @kernel
@@ -71,10 +80,11 @@ def is_stalled(state: NavigatorState, known: ObstacleMap, to_go: float, now: flo
     recovery.stalled_for += state.elapsed * (_AMONG_MOVERS if has_movers else 1.0)
     if recovery.phase == PLANNING:
         return False
-    return recovery.stalled_for > patience(state) * (2 if state.steers else 1) or (
-        not has_movers
-        and (recovery.refused_for > _REFUSED_TIME if recovery.phase else now - state.idle_since > _IDLE_TIME)
-    )
+    if recovery.phase:
+        is_held = recovery.refused_for > _REFUSED_TIME
+    else:
+        is_held = max(recovery.refused_for, now - state.idle_since) > _IDLE_TIME
+    return recovery.stalled_for > patience(state) * (2 if state.steers else 1) or (is_held and not has_movers)
 
 
 @inline
@@ -83,10 +93,7 @@ def _along_route(state: NavigatorState, explorer: Explorer, pose: Pose, aim: Tri
     if not known.progress.count:
         share = min(reach / max(math.hypot(aim[0], aim[1]), 1e-6), 1.0)
         return aim[0] * share, aim[1] * share
-    index = min(known.progress.index + int(reach / known.progress.spacing), known.progress.count - 1)
-    return to_local(
-        pose, explorer.route[index, 0] + known.anchor_x, explorer.route[index, 1] + known.anchor_y
-    )
+    return to_local(pose, *route_ahead(explorer, reach))
 
 
 @inline

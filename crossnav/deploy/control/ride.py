@@ -12,7 +12,7 @@ from crossnav.kernels.lanes import lowest, maximum, minimum, sqrt
 from crossnav.robot.motion import Twist, displace, origin_lanes, scaled
 from crossnav.routing.manoeuvres import clearances
 
-_CREEP, _TOUCHING, _SPEED_PER_METRE = 0.35, 0.05, 10.5
+CREEP, _TOUCHING, _SPEED_PER_METRE = 0.35, 0.05, 10.5
 """The speed allowed up to a clearance, and how much more for each metre beyond it."""
 _LEAST_SHARE, _SHARE_PER_METRE = 0.25, 5.0
 """The same as a share of the top speed, so that slow bodies slow down too."""
@@ -77,7 +77,7 @@ def ramp(state: NavigatorState, wanted: Twist) -> Twist:
 def slowed_for_clearance(state: NavigatorState, command: Twist) -> Twist:
     """The same arc, at a speed from which the body can slow to what each clearance along it allows."""
     body, speed = state.body, math.sqrt(command.vx**2 + command.vy**2)
-    if speed <= min(_CREEP, _LEAST_SHARE * body.max_vx):
+    if speed <= min(CREEP, _LEAST_SHARE * body.max_vx):
         return command
     early = math.sqrt(state.sent[0] ** 2 + state.sent[1] ** 2) * (
         reaction_time(state) - state.shield.delay / 2
@@ -86,7 +86,7 @@ def slowed_for_clearance(state: NavigatorState, command: Twist) -> Twist:
     arcs = scaled(command, shares())
     gaps = clearances(body, state.around.standing, displace(origin_lanes(), arcs, seconds), 0.3)
     allowed = minimum(
-        maximum(gaps - _TOUCHING, 0) * _SPEED_PER_METRE + _CREEP,
+        maximum(gaps - _TOUCHING, 0) * _SPEED_PER_METRE + CREEP,
         (maximum(gaps, 0) * _SHARE_PER_METRE + _LEAST_SHARE) * body.max_vx,
     )
     run_up = maximum(shares() * (speed * seconds) - early, 0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from crossnav.deploy.state import NavigatorState
+from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
@@ -16,13 +17,12 @@ from crossnav.kernels.lanes import (
     splat,
     sqrt,
 )
-from crossnav.perception.lidar.local_map import in_map
 from crossnav.perception.lidar.surfaces import GONE
 from crossnav.perception.outline import BLIND
 from crossnav.perception.points import COS, SECTORS, SIN, Points
 from crossnav.perception.sectors import sector_at, sector_position
 from crossnav.robot.envelope import envelope_of, point_clearance
-from crossnav.robot.motion import Pose, Twist, displace, pose_at, to_local
+from crossnav.robot.motion import Pose, Twist, displace, from_local, pose_at, to_local
 from crossnav.routing.manoeuvres import clearances
 
 _REACH, _MAPPED = 5.0, 7.5
@@ -37,29 +37,32 @@ def _append(points: Points, x: float, y: float, is_kept: bool) -> None:
 
 
 @inline
-def _find_nearest_returns(state: NavigatorState, pose: Pose) -> None:
-    around, surfaces, envelope = state.around, state.local.surfaces, envelope_of(state.body)
-    here, around.ranges[:] = in_map(state.local, pose), state.body.max_range
+def _find_nearest_returns(
+    state: NavigatorState, pose: Pose, least: float, ranges: np.ndarray, directions: np.ndarray
+) -> None:
+    """Of the surfaces that are over `least` from the envelope at a pose, the nearest in each sector."""
+    surfaces, envelope = state.local.surfaces, envelope_of(state.body)
+    space, ranges[:] = state.local.space, state.body.max_range
+    here = Pose(pose.x - space.left, pose.y - space.bottom, pose.yaw, pose.cos, pose.sin)
     for first in range(0, surfaces.count, LANES):
         x, y = to_local(here, load(surfaces.x, first), load(surfaces.y, first))
         distance, position = sqrt(x * x + y * y), sector_position(x, y, SECTORS)
-        is_solid = (load(surfaces.misses, first) < GONE) & (point_clearance(envelope, x, y) > 0)
+        is_solid = (load(surfaces.misses, first) < GONE) & (point_clearance(envelope, x, y) > least)
         left = bits(is_solid & (distance < _MAPPED)) & ((1 << min(surfaces.count - first, LANES)) - 1)
         while left:
             at = first_bit(left)
             left &= left - 1
             sector, nearer = np.uint64(sector_at(lane(position, at), SECTORS)), lane(distance, at)
-            if nearer < around.ranges[sector]:
-                around.ranges[sector] = nearer
-                around.directions[0, sector] = lane(x, at) / nearer
-                around.directions[1, sector] = lane(y, at) / nearer
+            if 0 < nearer < ranges[sector]:
+                ranges[sector] = nearer
+                directions[0, sector], directions[1, sector] = lane(x, at) / nearer, lane(y, at) / nearer
 
 
 @kernel
 def survey(state: NavigatorState, pose: Pose, ranges: np.ndarray) -> None:
     """Take each sector's nearest return where it truly is. In the sector's middle, it would narrow a door."""
     around, reach = state.around, min(_REACH, 0.999 * state.body.max_range)
-    _find_nearest_returns(state, pose)
+    _find_nearest_returns(state, pose, 0.0, around.ranges, around.directions)
     around.bounds.count = around.standing.count = 0
     for sector in range(SECTORS):
         is_seen = state.sectors.seen[sector] > BLIND
@@ -70,6 +73,19 @@ def survey(state: NavigatorState, pose: Pose, ranges: np.ndarray) -> None:
         x, y = distance * around.directions[0, sector], distance * around.directions[1, sector]
         _append(around.bounds, x, y, distance < reach)
         _append(around.standing, x, y, distance < reach and is_seen)
+
+
+@kernel
+def survey_goal(state: NavigatorState, pose: Pose, x: float, y: float) -> None:
+    """Write `at_goal` for a place in the body's frame."""
+    around, reach = state.around, min(_REACH, 0.999 * state.body.max_range)
+    there = Pose(*from_local(pose, x, y), pose.yaw, pose.cos, pose.sin)
+    _find_nearest_returns(state, there, -FAR, around.goal_ranges, around.goal_directions)
+    around.at_goal.count = 0
+    for sector in range(SECTORS):
+        distance, directions = around.goal_ranges[sector], around.goal_directions
+        dx, dy = distance * directions[0, sector], distance * directions[1, sector]
+        _append(around.at_goal, x + dx, y + dy, distance < reach)
 
 
 @inline

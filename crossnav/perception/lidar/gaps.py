@@ -28,11 +28,14 @@ _UNDECLARED_MINIMUM = 1.0
 
 
 class Gaps(Record):
-    """What earlier scans have shown of the lidar. A `suspect` bin's gaps are faults until it has a return."""
+    """What earlier scans have shown of the lidar. A `suspect` bin's gaps are faults until it has a return.
+
+    Once it `has_lost_a_surface` before meeting open space, only a gap beside a receding wall is open.
+    """
 
     suspect = np.ones(BINS, np.uint8)
     near_returns = 0
-    has_begun = has_met_open_space = began_in_the_open = False
+    has_begun = has_met_open_space = began_in_the_open = has_lost_a_surface = False
     is_dead = True
 
 
@@ -118,21 +121,26 @@ def judge_gaps(
         if not length:
             continue
         before, after = wrapped(first - 1), wrapped(first + length)
-        is_open = (
-            not is_enclosed or _recedes(ring, before, returns.reach) or _recedes(ring, after, returns.reach)
-        )
+        is_dark = expected >= (_DARK_SHARE * length if gaps.has_met_open_space else _DARK_BINS)
+        gaps.has_lost_a_surface |= is_dark and not gaps.has_met_open_space
+        is_wary = gaps.has_lost_a_surface and not gaps.has_met_open_space
+        is_open = _recedes(ring, before, returns.reach) or _recedes(ring, after, returns.reach)
+        is_open |= not (is_enclosed or is_wary)
         if _closes_in(ring, before, returns.range_min) or _closes_in(ring, after, returns.range_min):
             is_open &= gaps.has_met_open_space
         gaps.has_met_open_space |= (
             length >= _DARK_BINS and is_open and not expected and (is_first or not suspects)
         )
         gaps.began_in_the_open |= is_first and is_open
-        is_dark = expected >= (_DARK_SHARE * length if gaps.has_met_open_space else _DARK_BINS)
         blind_zone = 0.0 if is_at_start and gaps.began_in_the_open else returns.range_min
         blind_zone = blind_zone if is_open else max(returns.range_min, _UNDECLARED_MINIMUM)
         for step in range(length):
             index = wrapped(first + step)
             gaps.suspect[index] = is_dark or (gaps.suspect[index] != 0 and not (is_first and is_open))
-            near = min(blind_zone, surfaces.nearest[index])
-            if not gaps.suspect[index] and _is_known_free(space, envelope, returns, eye, index, near):
+            near, is_trusted = min(blind_zone, surfaces.nearest[index]), is_open or not is_wary
+            if (
+                is_trusted
+                and not gaps.suspect[index]
+                and _is_known_free(space, envelope, returns, eye, index, near)
+            ):
                 ring.kind[index], ring.sight[index] = OPEN, min(ring.sight[index], surfaces.nearest[index])
