@@ -35,11 +35,8 @@ def _observe_motion(batch: Batch, index: int) -> None:
     if state.sees_all:
         return
     recalled = batch.nearness[index, : len(seen)]
-    for sector in range(len(seen)):
-        seen[sector] = max(seen[sector], BLIND)
     update_memory(body, state.sight, odometry, batch.directions, seen, batch.outlines[index], recalled)
     for sector in range(len(seen)):
-        seen[sector] = PASSING if is_passing(velocities, sector) else seen[sector]
         if seen[sector] == PASSING and recalled[sector] < clean[sector]:
             # The way to a mover has been seen to be free.
             vertex = batch.outlines[index, 0, sector]

@@ -13,7 +13,6 @@ from crossnav.kernels.geometry import FAR, rotate
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.perception.outline import (
-    BLIND,
     allow_for_blur,
     keep_corner,
     move_vertex,
@@ -78,7 +77,7 @@ def _recall_vertices(
         x, y = to_local(pose, vertex.x, vertex.y)
         vertex.position, vertex.distance = sector_position(x, y, count), math.sqrt(x * x + y * y)
         sector = sector_at(vertex.position, count)
-        is_unseen = seen[sector] == BLIND or (vertex.solid and not in_view(view, x, y))
+        is_unseen = seen[sector] < 0 or (vertex.solid and not in_view(view, x, y))
         if is_unseen and vertex.distance < ranges[sector]:
             ranges[sector], outline[1, sector] = vertex.distance, vertex
         if vertex.solid and not vertex.recalled and not is_unseen:
@@ -86,7 +85,7 @@ def _recall_vertices(
             offset = vertex.position % 1.0 - 0.5
             edge = vertex.position + math.copysign(0.5, offset)
             beside = math.floor(edge) % count
-            if seen[beside] == BLIND and abs(offset) > _STILL and vertex.distance < ranges[beside]:
+            if seen[beside] < 0 and abs(offset) > _STILL and vertex.distance < ranges[beside]:
                 ranges[beside], outline[1, beside] = vertex.distance, vertex
                 move_vertex(outline[1, beside], pose, edge % count, np.float64(vertex.distance), count)
 
@@ -106,7 +105,7 @@ def update_memory(
     Args:
         pose: The body's pose by odometry.
         directions: `sectors.directions(n)`.
-        seen: (n,) the nearest return in each sector, `max_range` for none, or BLIND.
+        seen: (n,) the nearest return in each sector, `max_range` for none, or a negative where it is unseen.
         outline: (2, n) Vertex records, begun by `reset_memory`; the second row is work space.
     """
     ranges[:] = FAR
@@ -114,17 +113,17 @@ def update_memory(
     recall_edges(body, pose, directions, seen, outline, ranges)
     for index in range(len(ranges)):
         vertex, sector = outline[0, index], sector_at(outline[0, index].position, len(ranges))
-        if seen[sector] == BLIND and vertex.distance > ranges[sector]:
+        if seen[sector] < 0 and vertex.distance > ranges[sector]:
             keep_corner(pose, seen, outline, ranges, vertex)
     for sector in range(len(ranges)):
         distance: float = np.float64(seen[sector])
-        if distance == BLIND:
+        if distance < 0:
             distance = turning_circle(body) if ranges[sector] == FAR else math.inf
         vertex, recalled = outline[0, sector], ranges[sector] < distance
         if recalled:
             outline[0, sector] = outline[1, sector]
         else:
-            blur = 0.0 if seen[sector] == BLIND else distance * math.pi / len(ranges)
+            blur = 0.0 if seen[sector] < 0 else distance * math.pi / len(ranges)
             set_vertex(vertex, pose, directions, sector, distance, blur)
             vertex.solid = 0 <= seen[sector] < body.max_range
         vertex.recalled, ranges[sector] = recalled, min(ranges[sector], distance, body.max_range)

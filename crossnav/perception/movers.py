@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crossnav.kernels.geometry import FAR, clip
+from crossnav.kernels.geometry import FAR, clip, rotate
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
@@ -15,28 +15,32 @@ from crossnav.kernels.lanes import (
     highest,
     load,
     lowest,
+    maximum,
     minimum,
     splat,
+    sqrt,
 )
 from crossnav.kernels.records import Record, floats
 from crossnav.perception.points import COS, SECTORS, SIN, resample
 from crossnav.robot.envelope import Envelope, point_clearance
-from crossnav.robot.motion import Pose, to_local
+from crossnav.robot.motion import Pose, Twist, to_local
 
 MAX_MOVERS = 64
 _LEG, _PERSON, _WIDEST = 0.13, 0.22, 1.25
 """A disc under the first radius may be a leg, and gets the second. A wider thing becomes several discs."""
 _SAME_VELOCITY, _SAME_RANGE = 0.2, 0.6
+_IN_FRONT = 0.15
 _ANGLE = 2 * math.pi / SECTORS
 
 
 class Movers(Record):
     """Discs in the body's frame, with their velocities over the ground.
 
-    `standing` has the ranges of all else, at SECTORS bearings. `sector_vx` and `sector_vy` are work space.
+    `standing` has the ranges of all else, at SECTORS bearings. The rest is work space: `shown` is the radius
+    that a disc's sectors span, and `hidden_side` is 1 or -1 if it may go on unseen to their left or right.
     """
 
-    x = y = vx = vy = radius = floats(MAX_MOVERS)
+    x = y = vx = vy = radius = shown = hidden_side = floats(MAX_MOVERS)
     standing = sector_vx = sector_vy = floats(SECTORS)
     count = 0
 
@@ -95,6 +99,11 @@ def _continues(movers: Movers, first: int, last: int, max_range: float) -> bool:
 
 
 @inline
+def _hides(movers: Movers, end: int, side: int) -> int:
+    return int(movers.standing[(end + side) % SECTORS] < movers.standing[end % SECTORS] - _IN_FRONT)
+
+
+@inline
 def _add_disc(movers: Movers, first: int, last: int) -> None:
     near, at = FAR, movers.count
     for sector in range(first, last + 1):
@@ -103,6 +112,7 @@ def _add_disc(movers: Movers, first: int, last: int) -> None:
     radius = disc_radius(near, last - first + 1, _ANGLE, math.hypot(x1 - x0, y1 - y0))
     direction = (first + last) / 2 * _ANGLE - math.pi
     x, y = (near + radius) * math.cos(direction), (near + radius) * math.sin(direction)
+    movers.shown[at], movers.hidden_side[at] = radius, _hides(movers, last, 1) - _hides(movers, first, -1)
     radius = _PERSON if radius < _LEG else radius
     for sector in range(first, last + 1):
         x0, y0 = _point(movers, sector)
@@ -111,6 +121,22 @@ def _add_disc(movers: Movers, first: int, last: int) -> None:
     movers.x[at], movers.y[at], movers.radius[at], movers.count = x, y, radius, at + 1
     middle = (first + last) // 2 % SECTORS
     movers.vx[at], movers.vy[at] = movers.sector_vx[middle], movers.sector_vy[middle]
+
+
+@inline
+def _complete_hidden(movers: Movers) -> None:
+    """Take a disc that peeps out from behind something to be as large as those in full view."""
+    total, whole = _PERSON, 1
+    for index in range(movers.count):
+        if not movers.hidden_side[index] and movers.shown[index] > _LEG:
+            total, whole = total + min(movers.shown[index], _WIDEST / 2), whole + 1
+    usual = total / whole
+    for index in range(movers.count):
+        if movers.hidden_side[index] and movers.radius[index] < usual:
+            x, y, missing = movers.x[index], movers.y[index], usual - movers.shown[index]
+            step = missing / math.sqrt(x * x + y * y)
+            dx, dy = rotate(x, y, step * movers.shown[index] / usual, step * movers.hidden_side[index])
+            movers.x[index], movers.y[index], movers.radius[index] = x + dx, y + dy, usual
 
 
 @kernel
@@ -129,9 +155,11 @@ def find_movers(observed: np.ndarray, velocities: np.ndarray, max_range: float, 
             while _continues(movers, first, last, max_range):
                 last += 1
             _add_disc(movers, first, last)
-            for sector in range(first, last + 1):
-                movers.standing[sector % SECTORS] = max_range
         first = last + 1
+    for sector in range(start, first):
+        if _moves(movers, sector % SECTORS, max_range):
+            movers.standing[sector % SECTORS] = max_range
+    _complete_hidden(movers)
 
 
 @kernel
@@ -172,6 +200,12 @@ def mover_from(movers: Movers, index: int, pose: Pose, time: float) -> tuple[Lan
     return to_local(
         pose, movers.x[index] + movers.vx[index] * time, movers.y[index] + movers.vy[index] * time
     )
+
+
+@inline
+def speed_towards(twist: Twist, x: Lanes, y: Lanes) -> Lanes:
+    """How fast the body drives towards a point in its frame; 0 if it drives away."""
+    return maximum((twist.vx * x + twist.vy * y) / sqrt(x * x + y * y + 1e-6), 0)
 
 
 @inline

@@ -111,7 +111,7 @@ def recall_edges(
             sector = start + step - (count if start + step >= count else 0)
             cos, sin = directions[0, sector], directions[1, sector]
             distance = area / (cos * (y1 - y0) - sin * (x1 - x0))
-            if seen[sector] != BLIND or not 0 < distance < ranges[sector]:
+            if seen[sector] >= 0 or not 0 < distance < ranges[sector]:
                 continue
             # Where the body stands is free, whatever the outline says.
             distance = _off_body(body, cos, sin, distance, LEAST_CLEARANCE, np.float64(ranges[sector]))

@@ -32,3 +32,9 @@ def sector_position(x: Lanes, y: Lanes, count: int) -> Lanes:
 @inline
 def sector_at(position: float, count: int) -> int:
     return int(position) if 0 <= position < count else 0
+
+
+@inline
+def around(index: int, count: int) -> int:
+    """The index, among `count` sectors or bins, of one that is less than a turn out of range."""
+    return index + count if index < 0 else index - count if index >= count else index

@@ -18,12 +18,18 @@ from crossnav.kernels.lanes import (
     maximum,
     minimum,
     splat,
-    sqrt,
     store,
     where,
 )
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.movers import Movers, find_movers, keep_movers_within, mover_from, movers_near
+from crossnav.perception.movers import (
+    Movers,
+    find_movers,
+    keep_movers_within,
+    mover_from,
+    movers_near,
+    speed_towards,
+)
 from crossnav.perception.points import PreparedScan, clearance_among, prepare_scan
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of, point_clearance
@@ -97,8 +103,7 @@ def _harm(
             near &= near - 1
             x, y = mover_from(movers, index, pose, time)
             depth = maximum(gap + movers.radius[index] - point_clearance(envelope, x, y), 0)
-            closing = maximum((now.vx * x + now.vy * y) / sqrt(x * x + y * y + 1e-6), 0)
-            harm += depth * (1 + _DRIVING_INTO * closing) * (_TICK / (0.3 + time))
+            harm += depth * (1 + _DRIVING_INTO * speed_towards(now, x, y)) * (_TICK / (0.3 + time))
         # The exact check of what stands covers only the shortest hold.
         touches = clearance_among(envelope, pose, outlook.scan.points, 0.05) <= 0
         harm = where(touches & (hold > 0), FAR, harm)

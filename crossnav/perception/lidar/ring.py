@@ -12,7 +12,7 @@ from crossnav.perception.lidar.returns import DOUBTFUL, HIT, MISSING, OPEN, TOO_
 from crossnav.perception.odometry import Track, pose_then, relative
 from crossnav.perception.points import SECTORS
 from crossnav.perception.scans import MAX_BEAMS
-from crossnav.perception.sectors import directions
+from crossnav.perception.sectors import around, directions
 from crossnav.robot.motion import Pose, from_local
 
 BINS = 6 * SECTORS
@@ -56,8 +56,7 @@ def bin_at(position: float) -> int:
 
 @inline
 def wrapped(index: int) -> int:
-    """A bin's index that is less than a turn out of range."""
-    return index + BINS if index < 0 else index - BINS if index >= BINS else index
+    return around(index, BINS)
 
 
 @inline

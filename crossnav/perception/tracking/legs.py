@@ -11,6 +11,8 @@ from crossnav.perception.tracking.segments import Segment
 from crossnav.perception.tracking.views import View
 
 _WIDEST, _LONGEST_STEP = 0.3, 0.8
+_BULKY = 0.24
+"""Two legs together look like a disc of less than this radius."""
 _SPAN = 8
 """Other people's legs may show between a person's own, but fewer segments than this."""
 _EXPECTED, _OFF_CENTRE = 0.6, 2.0
@@ -29,6 +31,17 @@ def _cost(first: Segment, second: Segment, tracks: np.ndarray) -> float:
     return step / 2 - bonus
 
 
+@inline
+def _is_edge(segment: Segment, tracks: np.ndarray) -> bool:
+    """Whether a piece is what shows of a partly hidden thing that is known to be wide."""
+    for track in tracks:
+        if track.is_moving and not track.has_legs and track.radius > _BULKY:
+            reach = track.radius + _WIDEST / 2
+            if (track.x - segment.x) ** 2 + (track.y - segment.y) ** 2 < reach * reach:
+                return segment.hides_first or segment.hides_last
+    return False
+
+
 @kernel
 def pair_legs(
     view: View, history: np.ndarray, bins: int, noise: float, segments: np.ndarray, tracks: np.ndarray
@@ -37,7 +50,9 @@ def pair_legs(
     count, legs = len(segments), 0
     for segment in segments:
         width = (segment.last - segment.first + 1) * segment.near * 2 * math.pi / bins
-        segment.is_leg = width < _WIDEST and not has_stood(view, history, bins, segment, noise)
+        segment.is_leg = width < _WIDEST and not (
+            _is_edge(segment, tracks) or has_stood(view, history, bins, segment, noise)
+        )
         legs += segment.is_leg
     for _ in range(2 if legs > 1 else 0):
         for segment in segments:

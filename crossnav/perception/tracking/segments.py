@@ -8,11 +8,12 @@ from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.perception.movers import disc_radius
-from crossnav.perception.tracking.views import View, around
+from crossnav.perception.sectors import around
+from crossnav.perception.tracking.views import View
 
 REACH = 10.0
 """Farther things are not tracked."""
-MAX_SEGMENTS = 96
+MAX_SEGMENTS = 127
 _LARGEST = 2.6
 """A longer piece is a wall."""
 _JUMP, _JUMP_PER_SPACING, _NOTCH = 0.2, 1.5, 0.04
@@ -34,7 +35,7 @@ class Segment(Record):
 
     first = last = nearest = partner = track = match = 0
     near = radius = x = y = cost = 0.0
-    hides_first = hides_last = is_leg = False
+    hides_first = hides_last = is_leg = is_wall = False
 
 
 @inline
@@ -75,14 +76,12 @@ def _hides(view: View, bins: int, end: int, outside: int) -> bool:
     return view.free[around(outside, bins)] < view.ranges[around(end, bins)]
 
 
-@inline
-def _describe(segment: Segment, view: View, bins: int, first: int, last: int) -> bool:
-    """False for a wall."""
+@kernel
+def describe_segment(segment: Segment, view: View, bins: int, first: int, last: int) -> None:
     angle, ranges = 2 * math.pi / bins, view.ranges
     start, end = np.float64(ranges[around(first, bins)]), np.float64(ranges[around(last, bins)])
     chord = math.sqrt((start - end) ** 2 + start * end * min((last - first) * angle, 2.0) ** 2)
-    if chord > _LARGEST or (last - first) * angle > math.pi:
-        return False
+    segment.is_wall = chord > _LARGEST or (last - first) * angle > math.pi
     nearest = first
     for index in range(first + 1, last + 1):
         nearest = index if ranges[around(index, bins)] < ranges[around(nearest, bins)] else nearest
@@ -99,7 +98,16 @@ def _describe(segment: Segment, view: View, bins: int, first: int, last: int) ->
     segment.hides_last = _hides(view, bins, last, last + 1)
     direction, distance = view.yaw - math.pi + (first + last) / 2 * angle, segment.near + segment.radius
     segment.x, segment.y = view.x + distance * math.cos(direction), view.y + distance * math.sin(direction)
-    return segment.near < REACH
+
+
+@inline
+def drop_walls(segments: np.ndarray, count: int) -> int:
+    """Keep those of the first `count` segments that are to be tracked, and return how many they are."""
+    kept = 0
+    for index in range(count):
+        if not segments[index].is_wall and segments[index].near < REACH:
+            segments[kept], kept = segments[index], kept + 1
+    return kept
 
 
 @kernel
@@ -118,7 +126,8 @@ def find_segments(view: View, bins: int, noise: float, segments: np.ndarray) -> 
             or index - last > _SKIPPED_BINS + 1
             or (is_return and _parts(ranges, bins, last - bins, at, noise))
         ):
-            if count < MAX_SEGMENTS and _describe(segments[count], view, bins, first - bins, last - bins):
+            if count < MAX_SEGMENTS:
+                describe_segment(segments[count], view, bins, first - bins, last - bins)
                 count += 1
             first = -1
         if is_return:

@@ -7,16 +7,18 @@ import numpy as np
 from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
+from crossnav.perception.sectors import around
 from crossnav.perception.tracking.legs import pair_legs
 from crossnav.perception.tracking.proof import HISTORY, has_stood, judge_motion, remember_view
-from crossnav.perception.tracking.segments import MAX_SEGMENTS, Segment, find_segments
-from crossnav.perception.tracking.tracks import ObjectTrack, begin_track, predict, update_track
-from crossnav.perception.tracking.views import MAX_BINS, View, around, locate, shows_free
+from crossnav.perception.tracking.segments import MAX_SEGMENTS, Segment, drop_walls, find_segments
+from crossnav.perception.tracking.touching import part_touching
+from crossnav.perception.tracking.tracks import ObjectTrack, begin_track, centre_of, predict, update_track
+from crossnav.perception.tracking.views import MAX_BINS, View, locate, shows_free
 
 MAX_TRACKS = 127
 STANDING = -1
 _LONGEST_PAUSE = 1.0
-_UNSEEN_STANDING, _UNSEEN_MOVING = 0.25, 1.5
+_UNSEEN_STANDING, _UNSEEN_MOVING = 0.25, 2.2
 """For how many seconds a track outlasts its last segment."""
 _GATE, _MISFIT = 12.0, 0.1
 """A segment is a track's within this squared number of deviations, to each of which the second is added."""
@@ -31,7 +33,7 @@ class Tracker(Record):
     tracks, segments = ObjectTrack.array(MAX_TRACKS), Segment.array(MAX_SEGMENTS)
     bins = count = moving = 0
     time = 0.0
-    labels = np.zeros(MAX_BINS, np.int8)
+    labels, is_beside = np.zeros(MAX_BINS, np.int8), np.zeros(MAX_BINS, np.uint8)
 
 
 @inline
@@ -48,10 +50,11 @@ def _leads(segment: Segment, index: int) -> bool:
 
 
 @inline
-def _mismatch(track: ObjectTrack, segment: Segment) -> float:
-    slack = _MISFIT + 0.5 * abs(track.radius - segment.radius) + 0.1 * track.has_legs
+def _mismatch(track: ObjectTrack, segment: Segment, view: View, bins: int) -> float:
+    x, y = centre_of(segment, view, bins, track.radius, track.has_legs)
+    slack = _MISFIT + 0.25 * abs(track.radius - segment.radius) + 0.1 * track.has_legs
     variance = max(track.radial.position, track.lateral.position) + slack * slack
-    squared = ((track.x - segment.x) ** 2 + (track.y - segment.y) ** 2) / variance
+    squared = ((track.x - x) ** 2 + (track.y - y) ** 2) / variance
     # Of two tracks that fit, the surer one is the likelier.
     return squared + 2 * math.log(variance) if squared < _GATE and squared * variance < 1.5 else FAR
 
@@ -66,7 +69,7 @@ def _associate(tracker: Tracker, count: int) -> None:
             for other in range(tracker.count if segment.track < 0 and _leads(segment, index) else 0):
                 track = tracks[other]
                 if abs(track.x - segment.x) + abs(track.y - segment.y) < 1.8 and track.cost > -FAR:
-                    cost = _mismatch(track, segment)
+                    cost = _mismatch(track, segment, tracker.latest, tracker.bins)
                     best, least = (other, cost) if cost < least else (best, least)
             if best >= 0 and least < tracks[best].cost:
                 tracks[best].cost, tracks[best].segment = least, index
@@ -138,7 +141,10 @@ def track(tracker: Tracker, noise: float) -> None:
     tracker.time, tracker.moving, tracker.labels[:bins] = view.time, 0, STANDING
     count = find_segments(view, bins, noise, tracker.segments)
     _advance_tracks(tracker, elapsed)
-    pair_legs(view, tracker.history, bins, noise, tracker.segments[:count], tracker.tracks[: tracker.count])
+    tracks = tracker.tracks[: tracker.count]
+    count = part_touching(view, bins, noise, tracker.segments, count, tracks, tracker.is_beside)
+    count = drop_walls(tracker.segments, count)
+    pair_legs(view, tracker.history, bins, noise, tracker.segments[:count], tracks)
     _associate(tracker, count)
     for index in range(tracker.count):
         own = tracker.tracks[index]

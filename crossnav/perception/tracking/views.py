@@ -5,7 +5,7 @@ import math
 from crossnav.kernels.geometry import FAR, wrap
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record, floats
-from crossnav.perception.sectors import sector_at, sector_position
+from crossnav.perception.sectors import around, sector_at, sector_position
 from crossnav.robot.motion import Pose, to_local
 
 MAX_BINS = 384
@@ -43,12 +43,6 @@ def copy_view(source: View, copy: View, bins: int) -> None:
     place_view(copy, pose_of_view(source), source.time)
     for index in range(bins):
         copy.ranges[index], copy.free[index] = source.ranges[index], source.free[index]
-
-
-@inline
-def around(index: int, bins: int) -> int:
-    """A bin's index that is less than a turn out of range."""
-    return index + bins if index < 0 else index - bins if index >= bins else index
 
 
 @inline

@@ -9,7 +9,7 @@ from crossnav.kernels.records import Record, floats
 from crossnav.perception.movers import Movers
 from crossnav.perception.points import Points
 from crossnav.robot.body import Body
-from crossnav.robot.motion import advance, tick_of
+from crossnav.robot.motion import advance, displace, tick_of
 from crossnav.robot.primitives import PADDED, STOP, normalized_lanes, scale
 from crossnav.teachers.planner.cost import (
     Branch,
@@ -77,16 +77,21 @@ def _grow(
         branch = charged(
             branch, tick.duration * meeting_risk(w, problem.check.envelope, movers, branch, time)
         )
+    looming = splat(0)
     if stage == len(_TICKS) - 1:
         branch = charged(branch, w.lingering * meeting_risk(w, problem.check.envelope, movers, branch, time))
+    elif movers.count:
+        # Otherwise the hastiest sequence wins each cell, though it can no longer avoid what comes next.
+        coasted = Branch(*((displace(branch.pose, branch.twist, w.foresight),) + branch[1:]))  # noqa: RUF005
+        looming = w.foreseen * meeting_risk(w, problem.check.envelope, movers, coasted, time + w.foresight)
     branch = charged(branch, (0 if stage else base.first_best) * branch.best)
     weight = base.terminal + base.progress * max(1 - time / problem.horizon, 0)
-    return branch, where(branch.slack < 0, FAR, branch.cost + weight * branch.best)
+    return branch, where(branch.slack < 0, FAR, branch.cost + looming + weight * branch.best)
 
 
 @allocating_kernel
 def _select(
-    beam: Beam, nodes: np.ndarray, count: int, side: float, top_speed: float, width: int
+    w: CrowdWeights, beam: Beam, nodes: np.ndarray, count: int, side: float, top_speed: float, width: int
 ) -> np.ndarray:
     """The best node in each cell of place, heading and speed; of those, the best `width`."""
     beam.cells[:], kept = -1, 0
@@ -98,7 +103,8 @@ def _select(
             round(nodes[_Y, node] / side),
             round(nodes[_YAW, node] * 1.3),
         )
-        cell = (x * 1201 + y * 157 + yaw * 5 + round(nodes[_VX, node] * 1.4 / top_speed)) & (_CELLS - 1)
+        speed = round(nodes[_VX, node] * w.speed_cells / top_speed)
+        cell = (x * 1201 + y * 157 + yaw * 7 + speed) & (_CELLS - 1)
         if beam.cells[cell] < 0:
             beam.cells[cell], beam.scores[kept], kept = kept, FAR, kept + 1
         if nodes[_SCORE, node] < beam.scores[beam.cells[cell]]:
@@ -143,7 +149,7 @@ def search_in_time(
     for stage in range(1, len(_TICKS)):
         nodes, roots, children = beam.nodes[1 - stage % 2], beam.roots[1 - stage % 2], beam.nodes[stage % 2]
         side = 0.01 if stage == 1 else max(w.cell * body.max_vx * time, 0.05)
-        parents, count = _select(beam, nodes, count, side, problem.top_speed, width), 0
+        parents, count = _select(w, beam, nodes, count, side, problem.top_speed, width), 0
         for parent in parents:
             branch = restore_branch(nodes, parent)
             manoeuvres = crowd_manoeuvres(body, branch.command)

@@ -15,10 +15,9 @@ from crossnav.kernels.lanes import (
     maximum,
     minimum,
     splat,
-    sqrt,
     where,
 )
-from crossnav.perception.movers import Movers, mover_from, movers_near
+from crossnav.perception.movers import Movers, mover_from, movers_near, speed_towards
 from crossnav.perception.points import Points
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import Envelope, point_clearance
@@ -90,7 +89,7 @@ def meeting_risk(w: CrowdWeights, envelope: Envelope, movers: Movers, branch: Br
         blur = w.blur + (w.blur_growth + w.blur_by_speed * speed) * time + unsettled
         clearance = point_clearance(envelope, x, y) - radius
         shortfall = (w.gap - clearance) * (1 / blur)
-        closing = clip((twist.vx * x + twist.vy * y) / sqrt(x * x + y * y + 1e-6), 0, 1)
+        closing = minimum(speed_towards(twist, x, y), 1)
         touch = decay(maximum(-shortfall, 0)) + w.depth * clip(shortfall, 0, 4)
         closeness = decay(maximum(clearance, 0) * (1 / w.personal_space))
         cos, sin = rotate(movers.vx[index] / speed, movers.vy[index] / speed, pose.cos, -pose.sin)

@@ -81,7 +81,10 @@ class CrowdWeights(Record):
     dead_time = 1.5  # among movers, the last primitive goes on for this many times the lag
     cautious = 0.5  # until when all of w_c counts
     width = 128.0  # how many sequences each stage keeps
-    cell = 0.2  # sequences are alike within this share of the distance driven at full speed
+    cell = 0.25  # sequences are alike within this share of the distance driven at full speed
+    speed_cells = 2.4  # and within one of this many steps up to the top speed
+    foresight = 0.45  # a sequence is ranked by the risk where it would coast to in this many seconds
+    foreseen = 0.4  # which counts for this many seconds
     farthest = 5.0  # how far a point on a route may be moved on
     stall = 0.3  # the tree has stalled if it gains less than this share of its horizon
     # A meeting with what moves.
@@ -92,13 +95,13 @@ class CrowdWeights(Record):
     blur_by_speed = 0.03  # and per metre that the thing goes
     nearness = 5.0  # per second beside it
     personal_space = 0.3  # which falls by e in this distance
-    in_the_way = 10.0  # per second right in front of it
-    lane_time = 2.5  # which falls by e over this many seconds of its walk
+    in_the_way = 6.0  # per second right in front of it
+    lane_time = 2.0  # which falls by e over this many seconds of its walk
     lane_blur = 0.1  # and over this distance to the side
     lane_widening = 0.1  # and more, per metre ahead
     setting_off = 0.1  # and per squared second, for one that stands and may go any way
     settled = 0.7  # which fades until this speed
-    lingering = 0.5  # for how long the last pose counts
+    lingering = 1.0  # for how long the last pose counts
     depth = 0.5  # per blur of overlap
     driving_into = 1.0  # how much more it costs at 1 m/s towards the thing
     fading = 3.0  # it counts e times less after this many seconds
@@ -124,3 +127,4 @@ class StallWeights(CrowdWeights):
     first_stage = 0.15
     width = 64.0
     cell = 0.05
+    speed_cells = 1.4
