@@ -55,6 +55,13 @@ def test_two_legs_are_one_walker():
     assert missed < 0.1
 
 
+def test_walkers_who_brush_past_each_other_keep_their_own_velocities():
+    walkers = replace(straight_walkers([(3, -2, 0, 0.8), (3.1, 2, 0, -0.8)]), radius=0.5)
+    _, worst, missed, _ = measured(drive(walkers=walkers), (0, 0, 0))
+    assert worst < 0.3
+    assert missed < 0.05
+
+
 def test_a_walker_keeps_its_velocity_through_a_posts_shadow():
     walker = straight_walkers([(3, -2, 0, 1.2)])
     _, worst, missed, _ = measured(drive([*ROOM, cylinder(1.5, 0, 0.2)], walker), (0, 0, 0))
