@@ -79,7 +79,7 @@ def _compare_with_past(
             if past.time > -math.inf:
                 travel, turn = drift_between(view, past)
                 was_free = was_free or shows_free(past, bins, x, y, (travel + 3 * noise, turn))
-                if speed * (view.time - past.time) > 2 * _FIRST_STEPS:
+                if speed * (view.time - past.time) > _FIRST_STEPS:
                     was_there += shows_surface(past, bins, x, y, 2 * noise)
         entered, stayed = entered + was_free, stayed + (was_there > 0)
     # One return at an edge may be a mixed pixel.
@@ -115,13 +115,13 @@ def judge_motion(
     gone = math.sqrt((track.x - track.rest_x) ** 2 + (track.y - track.rest_y) ** 2)
     if is_fast and (view.time - track.proven_at > _RENEWAL or not track.is_moving):
         has_entered, has_stayed = _compare_with_past(segment, view, history, bins, noise, speed)
-        if has_entered or (not has_stayed and _has_left_its_place(track, view, history, bins, noise)):
+        if not has_stayed and (has_entered or _has_left_its_place(track, view, history, bins, noise)):
             track.proof, track.proven_at = min(track.proof + elapsed, _PROOF), view.time
             track.has_walked |= gone > _WALKED and track.is_moving
         else:
             track.proof = max(track.proof - elapsed / 2, 0)
     is_proven = track.is_moving or (track.proof >= _PROOF and gone > _FIRST_STEPS)
-    lasts = _LONGEST_PAUSE if track.has_walked else 4 * _RENEWAL
+    lasts = _LONGEST_PAUSE if track.has_walked else 2 * _RENEWAL
     track.is_moving = is_proven and view.time - track.proven_at < lasts
     if not is_fast:
         track.rest_x, track.rest_y, track.has_trail, track.proof = track.x, track.y, True, 0
