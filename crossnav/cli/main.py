@@ -18,6 +18,7 @@ COMMANDS = {
     "fit": "fit a robot's acceleration, lag and swept envelope",
     "replay": "run a policy on a recorded bag",
     "ros": "drive a robot as a ROS 2 node",
+    "compile": "compile kernels ahead, for a robot's or a cluster's image",
 }
 """Each is a module of this package with a function `run`, whose parameters are its options.
 One that shares its command line with another parser also has `own_options`, which picks out its part."""

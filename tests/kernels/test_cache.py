@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import crossnav
+from crossnav.kernels.progress import NOTICE
 
 CALLEE = "from crossnav.kernels.jit import inline\n\n@inline\ndef value():\n    return {}\n"
 CALLER = "from crossnav.kernels.jit import kernel\n{}\n\n@kernel\ndef call():\n    return {}()\n"
@@ -55,7 +56,9 @@ def start(sample, names=("absolute",), before="", **variables):
     command = [sys.executable, "-B", "-c", before + START, *names]
     done = subprocess.run(command, cwd=sample.parents[1], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return [tuple(outcome) for outcome in json.loads(done.stdout)]
+    outcomes = [tuple(outcome) for outcome in json.loads(done.stdout)]
+    assert done.stderr.count(NOTICE) == (not all(is_cached for _, is_cached in outcomes))
+    return outcomes
 
 
 def test_an_edited_callee_renews_the_cache_however_it_is_imported(sample):
@@ -96,6 +99,23 @@ def test_a_damaged_file_is_compiled_again_and_mended(sample):
         path.write_bytes(damage(path.read_bytes()))
     assert start(sample, damages) == [(1, False)] * len(damages)
     assert start(sample, damages) == [(1, True)] * len(damages)
+
+
+@pytest.mark.parametrize("writable", ["no folder", "home"])
+@pytest.mark.parametrize("named", [True, False])
+def test_an_image_that_cannot_be_written_to_serves_its_kernels(sample, named, writable):
+    variables = {"XDG_CACHE_HOME": str(sample / "home")} | ({} if named else {"NUMBA_CACHE_DIR": ""})
+    start(sample, **variables)
+    # Numba probes a folder so. Permissions would not stop root.
+    before = f"""
+import tempfile
+def probe(dir, real=tempfile.TemporaryFile):
+    if not dir.startswith({str(sample / writable)!r}):
+        raise PermissionError
+    return real(dir=dir)
+tempfile.TemporaryFile = probe
+"""
+    assert start(sample, before=before, **variables) == [(1, True)]
 
 
 def test_bounds_checks_are_never_served_unchecked_code(sample):
