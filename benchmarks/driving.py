@@ -1,4 +1,4 @@
-"""The tables of docs/student.md and docs/results.md: python benchmarks/driving.py --help"""
+"""The tables of docs/student.md: python benchmarks/driving.py --help"""
 
 import math
 from pathlib import Path

@@ -92,6 +92,10 @@ class Navigator:
         goal_tolerance: Within this many metres of the goal, the robot has arrived.
         heading_tolerance: The same in radians, for a goal that has a yaw.
         scan_timeout: The robot stops after this many seconds without a new scan.
+
+    Raises:
+        CrossnavError: The descriptor or the policy cannot be loaded, a setting is out of range, or the named
+            policy is privileged or does not cover this body.
     """
 
     def __init__(
@@ -188,6 +192,9 @@ class Navigator:
         """Go along a path, (n, 2) points in the body's frame at the next step, and then to the goal.
 
         A path that is sent again keeps its progress. With None or no points, the Navigator finds its own way.
+
+        Raises:
+            CrossnavError: The points are not rows of finite numbers, or the path is too long.
         """
         write_path(self._state["path"], path)
 
@@ -208,6 +215,12 @@ class Navigator:
             twist: The measured (vx, vy, yaw_rate).
             now: The time in seconds, on the clock of the scans' stamps.
             pose: (x, y, yaw) by odometry. Without it, the twist is integrated.
+
+        Returns:
+            The command. A late or dead lidar, or a value that is not finite, gives a stop with a `reason`.
+
+        Raises:
+            CrossnavError: An argument has the wrong type or shape.
         """
         try:
             (x, y, *yaw), (vx, vy, yaw_rate), now = goal, twist, float(now)

@@ -81,6 +81,14 @@ class NavigationEnv(gym.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict]:
+        """Begin an episode. A seed, a scene and a body always make the same one.
+
+        Returns:
+            The observation and `info`.
+
+        Raises:
+            CrossnavError: An option is unknown, the start is on an obstacle, or this body has no route.
+        """
         self.simulator.reset(0, seed, options)
         super().reset(seed=seed if seed is None else int(seed))
         self._has_begun = True
@@ -88,6 +96,15 @@ class NavigationEnv(gym.Env):
         return observation, info
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict]:
+        """Hold an action for one control period.
+
+        Returns:
+            The observation, the reward, `terminated`, `truncated` and `info`.
+
+        Raises:
+            CrossnavError: The action is NaN, has the wrong shape, or is an index out of range.
+            gymnasium.error.ResetNeeded: No episode has begun.
+        """
         if not self._has_begun:
             raise gym.error.ResetNeeded("Call reset before step.")
         if self._takes_primitives and type(action) in (int, np.int64) and 0 <= action < COUNT:

@@ -30,6 +30,12 @@ def with_truth(observation: Observation, env: Any, rows: Any = None) -> Observat
     Args:
         env: From `gym.make` or `gym.make_vec`, a `NavigationVecEnv` or a `Simulator`.
         rows: The environments that the observation is of. Default: all.
+
+    Returns:
+        A new dict, for a policy that is `privileged`.
+
+    Raises:
+        CrossnavError: `env` is not crossnav's.
     """
     simulator = getattr(getattr(env, "unwrapped", env), "simulator", env)
     if not isinstance(simulator, Simulator):

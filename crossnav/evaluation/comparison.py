@@ -87,6 +87,14 @@ def evaluate(
         workers: A number of local processes, or workers that are open already.
         ray: The address of a Ray cluster to run on.
         settings: The environment's, such as `dropout=0.1`; a list gives several levels.
+
+    Returns:
+        A summary for each policy and condition. An episode in which a policy raised, crashed or hung counts
+        as an error there, and is not raised.
+
+    Raises:
+        CrossnavError: An argument is not valid, `out` holds other results, or the scene has no episode that
+            the body fits.
     """
     groups = _group_runs(policies)
     runs = {name: source for group in groups.values() for name, source in group.items()}

@@ -12,6 +12,8 @@ _BLOCK = 1 << 21
 
 
 class Estimate(NamedTuple):
+    """A figure and its 95% interval."""
+
     value: float
     low: float
     high: float

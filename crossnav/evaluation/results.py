@@ -38,7 +38,11 @@ class Results(Comparison):
         return {"version": FORMAT_VERSION, "caveats": self.caveats, **_plain(stored)}
 
     def save(self, folder: str | os.PathLike) -> None:
-        """Write results.json, episodes.csv and report.html into a folder that has none of them."""
+        """Write results.json, episodes.csv and report.html into a folder that has none of them.
+
+        Raises:
+            CrossnavError: One of those files exists already.
+        """
         folder = Path(folder).expanduser()
         require_new(*(folder / name for name in FILES))
         for name, content in zip(FILES, self.contents(), strict=True):
@@ -69,7 +73,14 @@ class Results(Comparison):
 
 
 def read_results(path: str | os.PathLike) -> Results:
-    """The results in a results.json, or in the folder that holds one."""
+    """The results in a results.json, or in the folder that holds one.
+
+    Returns:
+        What `evaluate` returned, from this release or an earlier one.
+
+    Raises:
+        CrossnavError: The file is not crossnav's results, or is from a later release.
+    """
     path = Path(path).expanduser()
     path = path / "results.json" if path.is_dir() else path
     stored = read_stored(path, FORMAT_VERSION, "results")

@@ -18,7 +18,9 @@ class Summary:
     """One policy under one condition.
 
     Attributes:
-        policy, robot, scene: Names.
+        policy: The policy's name.
+        robot: The robot's name.
+        scene: The scene's name.
         settings: The environment's settings that are not at their defaults, or that were varied.
         metrics: By the names in `crossnav.evaluation.metrics.METRICS`.
         latency_us: Single decisions, by percentile.
@@ -74,7 +76,14 @@ class Comparison:
     wrappers: list[str] = field(default_factory=list)
 
     def find(self, policy: str | None = None, **condition: Any) -> Summary:
-        """The one summary of this policy, `robot`, `scene` and settings."""
+        """The one summary of this policy, `robot`, `scene` and settings.
+
+        Returns:
+            Its metrics, paired differences and episodes.
+
+        Raises:
+            CrossnavError: No summary matches, or several do.
+        """
         wanted = condition if policy is None else {"policy": policy, **condition}
         found = [one for one in self.summaries if wanted.items() <= (vars(one) | one.settings).items()]
         if len(found) != 1:

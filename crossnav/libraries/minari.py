@@ -47,6 +47,12 @@ def export_episodes(
         seed: The first episode's.
         metadata: For `minari.create_dataset_from_buffers`, such as `author`.
         settings: The environment's. The action mode is the policy's.
+
+    Returns:
+        The stored data set.
+
+    Raises:
+        CrossnavError: The id is malformed or taken, a setting is not valid, or the policy failed.
     """
     first = require_integer("seed", seed)
     seeds = range(first, first + require_integer("episodes", episodes, 1))

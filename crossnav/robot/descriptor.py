@@ -42,7 +42,7 @@ class Descriptor:
 
     x points forward, y left, and yaw is counter-clockwise.
 
-    Attributes:
+    Args:
         front, rear, half_width: The envelope, [-rear, front] x [-half_width, half_width].
         height: Obstacles wholly above it are ignored.
         max_vx, max_vy, max_yaw_rate: Speed limits. `max_vy = 0` is a differential drive.
@@ -57,6 +57,9 @@ class Descriptor:
         fov: The lidar's field of view, centred on its own x axis.
         footprint: The true outline's corners, within the envelope. Only returns on it are the robot's own
             parts. None if it fills the envelope.
+
+    Raises:
+        CrossnavError: A field is not a number within its range.
     """
 
     front: float
@@ -125,6 +128,12 @@ class Descriptor:
 
         The file is a descriptor in YAML or JSON, Nav2 or move_base parameters (or their folder), or a URDF.
         `crossnav robot` prints what is assumed where those are silent.
+
+        Returns:
+            The checked descriptor.
+
+        Raises:
+            CrossnavError: There is no such preset or file, or a field is missing, unknown or out of range.
         """
         if isinstance(source, Descriptor):
             return source

@@ -38,7 +38,8 @@ class Fit(NamedTuple):
 
     Attributes:
         fitted: The fields that the recording decided. The others are as they were.
-        error_before, error_after: (3,) the motion model's RMS error in vx, vy and yaw rate.
+        error_before: (3,) the declared motion model's RMS error in vx, vy and yaw rate.
+        error_after: The same for the fitted one.
     """
 
     robot: Descriptor
@@ -119,7 +120,15 @@ def prediction_error(robot: Descriptor, recording: Recording) -> np.ndarray:
 
 
 def fit_dynamics(robot: Descriptor, recording: Recording) -> Fit:
-    """The lag, and the acceleration limit of each axis that was driven, by least squares on the twists."""
+    """The lag, and the acceleration limit of each axis that was driven, by least squares on the twists.
+
+    Returns:
+        The fitted descriptor, with the motion model's error before and after.
+
+    Raises:
+        CrossnavError: The recording is too short, its commands hardly change, or the twists do not follow
+            them.
+    """
     from scipy.optimize import least_squares
 
     timeline, body = _timeline(recording), robot.to_body()

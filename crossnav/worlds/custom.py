@@ -51,6 +51,13 @@ def build_world(
         start, goal: (x, y[, yaw]) and (x, y). Default: drawn for each episode, to fit the body.
         people: How many pace across the route.
         name: What reports call it. They group the worlds of a scene by it.
+
+    Returns:
+        A world, to give as `scene` or to return from a generator.
+
+    Raises:
+        CrossnavError: A row has the wrong length or a value out of range, or only one of `start` and `goal`
+            is given.
     """
     ((length, width),) = _table("size", [size]).tolist()
     corners = [(0, 0), (length, 0), (length, width), (0, width)]

@@ -53,7 +53,11 @@ def replay(navigator: Navigator, playback: Playback, out: Path, about: dict[str,
 
 
 def read_replay(folder: str | os.PathLike) -> tuple[dict[str, Any], np.ndarray]:
-    """A replay's summary, and its commands as records with the fields of COLUMNS."""
+    """A replay's summary, and its commands as records with the fields of COLUMNS.
+
+    Returns:
+        The content of replay.json, and the rows of commands.csv.
+    """
     summary = read_stored(Path(folder) / SUMMARY, FORMAT_VERSION, "replay")
     fields = [(name, {"status": "U8", "intervened": int}.get(name, float)) for name in COLUMNS]
     return summary, np.loadtxt(Path(folder) / COMMANDS, fields, delimiter=",", skiprows=1, ndmin=1)

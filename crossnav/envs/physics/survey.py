@@ -57,7 +57,14 @@ def walk(
     backend: str = "mujoco",
     make_locomotion: Callable[[Quadruped, int], Locomotion] = Trot,
 ) -> Walk:
-    """Give each robot its (samples, robots, 3) commands. A fall is an error."""
+    """Give each robot its (samples, robots, 3) commands. A fall is an error.
+
+    Returns:
+        What the robots did, for `with_swept_envelope` and, by its `recording()`, for `fit_dynamics`.
+
+    Raises:
+        CrossnavError: The robot fell, or is not one that the back end has.
+    """
     quadruped, count, nothing = quadruped_for(robot), commands.shape[1], Solid.array(0)
     locomotion, everyone, states = make_locomotion(quadruped, count), list(range(count)), []
     if isinstance(locomotion, Trot):
