@@ -6,7 +6,7 @@ OUT ?= runs/quick-$(shell date +%Y%m%d-%H%M%S)
 BIN = $(VENV)/bin
 PEERS ?= .venv-peers
 
-.PHONY: distill test lint benchmarks
+.PHONY: distill test lint docs benchmarks
 
 distill: $(VENV)/has-train
 	$(BIN)/crossnav distill --out "$(OUT)"
@@ -22,11 +22,18 @@ lint: $(VENV)/has-$(EXTRAS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/has-docs
+	$(BIN)/zensical build --strict --clean
+
 benchmarks: $(VENV)/has-dev,mujoco,ros-tests $(VENV)/gymnasium1 $(PEERS)/built
 	PYTHONPATH=$(VENV)/gymnasium1 $(BIN)/python benchmarks/speed.py --peers $(PEERS)/bin/python $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-docs: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
+	touch $@
 
 $(VENV)/has-%: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(TORCH)
