@@ -1,10 +1,8 @@
 """Behaviour cloning on the buffer, with the distillation loss."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,45 +10,16 @@ from imitation.algorithms import bc
 from imitation.util.logger import HierarchicalLogger
 from torch import Tensor
 
+from crossnav.algorithms.buffer import Batches, Buffer
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.losses import DistillationLoss, Terms
 from crossnav.algorithms.optimizer import Muon, rate_at
-from crossnav.algorithms.perturbation import Perturbation
-from crossnav.algorithms.samples import Buffer, Targets, join_inputs, split_inputs, unpacked
-from crossnav.policies.features import Encoder
+from crossnav.algorithms.samples import Targets
 from crossnav.policies.film import FiLMPolicy
 
 LOG_INTERVAL = 100
 _EAGER_STEPS = 3
 """CUDA's libraries set themselves up in these, which a graph cannot record."""
-
-
-class Batches(NamedTuple):
-    """Some steps' batches as imitation takes them, made ahead by threads. Each depends only on its step."""
-
-    buffer: Buffer
-    config: Config
-    encoder: Encoder
-    steps: range
-    threads: int = 1
-
-    def __iter__(self) -> Iterator[dict[str, Tensor]]:  # type: ignore[override]
-        with ThreadPoolExecutor(self.threads) as pool:
-            ahead: deque[Any] = deque()
-            for step in self.steps:
-                ahead.append(pool.submit(self.make, step))
-                if len(ahead) > 3 * self.threads:
-                    yield ahead.popleft().result()
-            yield from (batch.result() for batch in ahead)
-
-    def make(self, step: int) -> dict[str, Tensor]:
-        config, rng = self.config, np.random.default_rng([self.config.seed, step])
-        samples = self.buffer.draw(config.batch_size, rng)
-        if rows := config.perturbed_rows:
-            perturb = Perturbation(config.max_dropout, config.max_range_noise, config.max_spurious)
-            perturbed = perturb(unpacked(samples.observations[-rows:]), rng)
-            join_inputs(self.encoder(perturbed), samples.inputs[-rows:])
-        return {"obs": torch.from_numpy(samples.inputs), "acts": torch.from_numpy(samples.targets)}
 
 
 class _StepLogger(bc.BCLogger):
@@ -104,10 +73,12 @@ class DistillationBC(bc.BC):
             perturbed_weight=config.perturbed_weight,
             regret_weight=config.regret_weight,
             regret_temperature=config.regret_temperature,
+            expected_regret_weight=config.expected_regret_weight,
         ).to(device)
         # Without the processor's own instructions for it, bfloat16 is slower than float32.
-        self._in_bfloat16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        self._uses_graph = cuda_graph and device.type == "cuda"
+        is_ours = self.network.architecture is not None
+        self._in_bfloat16 = is_ours and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        self._uses_graph = is_ours and cuda_graph and device.type == "cuda"
         self._graph: tuple[torch.cuda.CUDAGraph, dict[str, Tensor], Terms] | None = None
         self._totals = torch.zeros(len(Terms._fields), device=device)
         self._steps = range(0)
@@ -115,9 +86,9 @@ class DistillationBC(bc.BC):
     def set_buffer(self, buffer: Buffer, round_num: int) -> None:
         """Make the next `train` that of this round."""
         self._steps = range(round_num * self.config.steps, (round_num + 1) * self.config.steps)
-        threads = 1 if self._device.type == "cpu" else min(max((os.cpu_count() or 1) // 2, 1), 12)
-        batches = Batches(buffer, self.config, self.network.encoder, self._steps, threads)
-        self._demo_data_loader = batches  # type: ignore[assignment]
+        threads = 0 if self._device.type == "cpu" else min(max((os.cpu_count() or 1) // 2, 1), 12)
+        self._buffer = buffer
+        self._demo_data_loader = Batches(buffer, self.config, self._steps, threads)  # type: ignore[assignment]
 
     def train(self, *, on_batch_end: Callable[[], Any] | None = None, **_: Any) -> None:  # type: ignore[override]
         """Take the round's gradient steps."""
@@ -128,6 +99,7 @@ class DistillationBC(bc.BC):
                 on_batch_end()
 
         self._go_to(self._steps.start)
+        torch.manual_seed(self.config.seed + self._steps.start)  # A user's module may draw numbers.
         self._totals.zero_()
         self.policy.set_training_mode(True)
         if self._uses_graph:
@@ -144,12 +116,24 @@ class DistillationBC(bc.BC):
         self.optimizer.rate.fill_(config.learning_rate * rate_at((step + 1) / (config.rounds * config.steps)))
 
     def _terms(self, _policy: Any, inputs: Tensor, targets: Tensor) -> Terms:
-        kind = torch.bfloat16 if self._in_bfloat16 else torch.float32
         with torch.autocast("cpu", enabled=self._in_bfloat16):
-            scores = self.network(*(part.to(kind) for part in split_inputs(inputs)))
+            is_recurrent = self.network.state_size > 0
+            scores = (
+                self._unrolled(inputs) if is_recurrent else self.network.score(*self._buffer.split(inputs))
+            )
         terms = self._loss(scores.float(), Targets(*targets.float().unbind(1)))
         self._totals += torch.stack(terms).detach()
         return terms
+
+    def _unrolled(self, inputs: Tensor) -> Tensor:
+        """The scores along runs of steps. The state begins at zero, and again with each episode."""
+        runs, size = inputs.reshape(-1, self.config.sequence_length, inputs.shape[1]), self.network.state_size
+        state, scores = inputs.new_zeros(len(runs), size), []
+        for step in runs.unbind(1):
+            output = self.network.score(*self._buffer.split(step), state * (1 - step[:, -1:]))
+            state = output[:, -size:]
+            scores.append(output[:, :-size])
+        return torch.stack(scores, 1).flatten(0, 1)
 
     def _whole_step(self, batch: dict[str, Tensor]) -> Terms:
         self.optimizer.zero_grad()

@@ -1,6 +1,7 @@
 """The bodies, scenes, guidance and faults that rollouts draw. No evaluation scene is among them."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,33 +9,19 @@ import numpy as np
 
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.rollouts import CollectionJob
-from crossnav.envs.settings import BASE_FAULTS, Settings
+from crossnav.envs.settings import BASE_FAULTS, FAULT_LIMITS, GUIDANCES, Settings
+from crossnav.errors import CrossnavError, require_choice
 from crossnav.evaluation.conditions import load_robot
+from crossnav.files import fold_key, parse_number
 from crossnav.policies.card import BodyRange, quantities, whole_range
 from crossnav.robot.body import FIELDS
-from crossnav.robot.coverage import sample_descriptor
+from crossnav.robot.coverage import sample_training_body
 from crossnav.robot.descriptor import Descriptor
 from crossnav.robot.fields import BOUNDS
+from crossnav.worlds.scenes import load_scene
 
-EPISODES_PER_JOB = 32
+EPISODES_PER_JOB = 16
 """The same for any number of workers, so that the data is too."""
-_CHOICES: dict[str, dict[Any, float]] = {
-    "scene": {"random": 0.85, "random-hard": 0.15},
-    "guidance": {"map": 0.77, "scans": 0.15, "none": 0.08},
-    "control_hz": {10: 0.9, 25: 0.1},
-}
-_FAULTS = {
-    "dropout": (0.25, 0.12),
-    "range_noise": (0.15, 0.03),
-    "spurious": (0.05, 0.01),
-    "blocked_sector": (0.05, 1.0),
-    "odometry_drift": (0.1, 0.05),
-    "delay": (0.1, 0.2),
-    "turn_error": (0.1, 0.5),
-    "weak_brakes": (0.08, 0.4),
-    "skid": (0.05, 0.15),
-}
-"""The share of jobs that have each fault, and its greatest strength."""
 SPREAD = 1.15
 HELD_OUT_SPREAD = 1.25
 """A body has another's size if its length and its width are both within this factor."""
@@ -57,7 +44,7 @@ class Bodies:
         if self.around:
             return _near(self.around, self.spread, rng)
         while True:
-            body = sample_descriptor(rng)
+            body = sample_training_body(rng)
             if not (self.held_out and same_size(body, self.held_out)):
                 return body
 
@@ -101,20 +88,59 @@ def bodies_of(config: Config) -> Bodies:
     return Bodies(around, held_out, SPREAD if config.backend == "kinematic" else 1)
 
 
+def check_mixes(config: Config) -> None:
+    """Refuse a scene, guidance, rate or fault that no rollout could use, whatever its weight."""
+    for source, _ in config.scenes:
+        if suites := load_scene(source).suites:
+            raise CrossnavError(
+                f"scenes has {suites[0]}, on which policies are evaluated; train on random, or on your own."
+            )
+    for guidance, _ in config.guidances:
+        require_choice("guidances", str(guidance).lower(), GUIDANCES)
+    for rate, _ in config.rates:
+        Settings(control_hz=parse_number("rates", rate), **{name: most for name, most, _ in _faults(config)})
+
+
+def _faults(config: Config) -> Iterator[tuple[str, Any, float]]:
+    """The name, the greatest strength and the share of each."""
+    for text, share in config.faults:
+        name, colon, greatest = str(text).partition(":")
+        require_choice("faults", name := fold_key(name), FAULT_LIMITS)
+        if not colon or share > 1:
+            raise CrossnavError(
+                f"faults has {text}={share:g}; write {name}:GREATEST=SHARE, with a share up to 1."
+            )
+        if config.backend == "kinematic" or name not in BASE_FAULTS:
+            yield name, parse_number(f"faults: {name}", greatest, 0, FAULT_LIMITS[name]), share
+
+
+def draw_settings(config: Config, rng: np.random.Generator) -> Settings:
+    """One job's share of the training mix."""
+    return Settings(
+        bodies_of(config).source,
+        config.scenes.draw(rng),
+        control_hz=float(config.rates.draw(rng)),
+        guidance=config.guidances.draw(rng).lower(),
+        action_mode=config.architecture.head,
+        backend=config.backend,
+        **{name: rng.uniform(0, most) * (rng.random() < share) for name, most, share in _faults(config)},
+    )
+
+
 def plan_collection(config: Config, number: int, student: bytes | None, beta: float) -> list[CollectionJob]:
     """The jobs that collect the run's `number`-th set of episodes."""
-    rng, bodies, jobs = np.random.default_rng([config.seed, number, 1]), bodies_of(config).source, []
-    for first in range(0, config.episodes, EPISODES_PER_JOB):
-        drawn: dict[str, Any] = {
-            name: list(shares)[rng.choice(len(shares), p=list(shares.values()))]
-            for name, shares in _CHOICES.items()
-        }
-        for name, (share, greatest) in _FAULTS.items():
-            drawn[name] = rng.uniform(0, greatest) * (rng.random() < share)
-        drawn |= dict.fromkeys(BASE_FAULTS if config.backend != "kinematic" else (), 0.0)
-        settings = Settings(bodies, action_mode=config.architecture.head, backend=config.backend, **drawn)
-        episodes, seed = min(EPISODES_PER_JOB, config.episodes - first), int(rng.integers(1 << 62))
-        jobs.append(
-            CollectionJob(settings, episodes, seed, student, beta, config.states_per_episode, config.mirror)
+    rng = np.random.default_rng([config.seed, number, 1])
+    return [
+        CollectionJob(
+            draw_settings(config, rng),
+            min(EPISODES_PER_JOB, config.episodes - first),
+            int(rng.integers(1 << 62)),
+            student,
+            beta,
+            config.states_per_episode,
+            config.easy_share,
+            config.mirror,
+            tuple(wrapper for wrapper, _ in config.wrappers),
         )
-    return jobs
+        for first in range(0, config.episodes, EPISODES_PER_JOB)
+    ]

@@ -14,10 +14,11 @@ import safetensors.torch
 from imitation.algorithms import dagger
 from torch import Tensor
 
+from crossnav.algorithms.buffer import Buffer
 from crossnav.algorithms.cloning import DistillationBC
 from crossnav.algorithms.curriculum import bodies_of, plan_collection
 from crossnav.algorithms.rollouts import collect_in_background
-from crossnav.algorithms.samples import Buffer, Samples
+from crossnav.algorithms.samples import Samples
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.workers import Workers
@@ -25,9 +26,10 @@ from crossnav.files import parse_stored
 from crossnav.outputs import atomic_file, write_atomically
 from crossnav.policies.card import Card
 from crossnav.policies.export import to_onnx
+from crossnav.policies.network import Network
 from crossnav.policies.weights import card_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OnEpisodes = Callable[[int], Any]
 
 
@@ -48,29 +50,46 @@ class ParallelDAgger(dagger.DAggerTrainer):
     def __init__(self, bc_trainer: DistillationBC, teacher: Any, workers: Workers, scratch_dir: Path) -> None:
         config = self.config = bc_trainer.config
         super().__init__(
-            venv=NavigationVecEnv(descriptor="random", action_mode=config.architecture.head),
+            venv=NavigationVecEnv(descriptor="random", motion=True, action_mode=config.architecture.head),
             scratch_dir=scratch_dir,
             rng=bc_trainer.rng,
             beta_schedule=dagger.ExponentialBetaSchedule(config.beta),
             bc_trainer=bc_trainer,
             custom_logger=bc_trainer.logger,
         )
-        self.card = card_of(bc_trainer.network, bodies_of(config).trained_range)
-        self.buffer = Buffer(config.memory)
+        self.card = card_of(
+            bc_trainer.network,
+            config.architecture.head,
+            trained_range=bodies_of(config).trained_range,
+            teacher=config.teacher,
+        )
+        self.buffer = Buffer(config.memory, bc_trainer.network)
         self.sizes: list[int] = []
+        self._exported: bytes | None = None
         self.history: list[dict[str, Any]] = []
         self._collect, self._workers = partial(collect_in_background, os.getpid(), teacher), workers
         self._state_file, self._abandoned = self.scratch_dir / "state.safetensors", threading.Event()
 
     def exported(self) -> bytes:
         """The student as it is now, as ONNX."""
-        return to_onnx(self.bc_trainer.network, self.card)
+        if self._exported is None:
+            self._exported = to_onnx(self.bc_trainer.network, self.card)
+        return self._exported
+
+    def adopt(self, network: Network) -> None:
+        """Take another network's weights."""
+        self._exported = None
+        self.bc_trainer.network.load_state_dict(network.state_dict())
+
+    def extend_and_update(self, bc_train_kwargs: Any = None) -> int:
+        self._exported = None
+        return super().extend_and_update(bc_train_kwargs)
 
     def create_trajectory_collector(self) -> Callable[[OnEpisodes], None]:  # type: ignore[override]
         """A function that collects and stores the next set, and reports the episodes done to its argument."""
         number, beta = len(self.sizes), self.beta_schedule(self.round_num)
         jobs = plan_collection(self.config, number, self.exported() if beta < 1 else None, beta)
-        jobs = [job._replace(encoder=self.card.encoder) for job in jobs]
+        jobs = [job._replace(whole_episodes=self.bc_trainer.network.state_size > 0) for job in jobs]
 
         def collect(on_episodes: OnEpisodes) -> None:
             size = 0
@@ -78,8 +97,7 @@ class ParallelDAgger(dagger.DAggerTrainer):
                 for job, samples in zip(jobs, self._workers.map(self._collect, jobs), strict=True):
                     if self._abandoned.is_set():
                         raise InterruptedError
-                    for part in samples:
-                        np.save(file, part, allow_pickle=False)
+                    samples.write(file)
                     size += samples.size
                     on_episodes(job.episodes)
             if not size + sum(self.sizes):
@@ -111,7 +129,9 @@ class ParallelDAgger(dagger.DAggerTrainer):
         """Write the checkpoint, then delete the sets that the buffer has no room for."""
         state = {"version": FORMAT_VERSION, "round": self.round_num, "sizes": self.sizes}
         metadata = {"state": json.dumps(state | {"history": self.history}), "card": self.card.to_json()}
-        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in self._tensors().items()}
+        tensors = {
+            name: tensor.detach().cpu().contiguous().clone() for name, tensor in self._tensors().items()
+        }
         write_atomically(self._state_file, safetensors.torch.save(tensors, metadata))
         for number in range(self._oldest_set()):
             self._set_file(number).unlink(missing_ok=True)
@@ -125,7 +145,8 @@ class ParallelDAgger(dagger.DAggerTrainer):
                 text = stored.metadata()["state"]
                 state = parse_stored(text, self._state_file, FORMAT_VERSION, "checkpoint")
                 self.card = Card.from_json(stored.metadata()["card"], self._state_file)
-                self.bc_trainer.policy.use_encoder(self.card.encoder)  # type: ignore[operator]
+                self.bc_trainer.network.encoder = self.card.encoder
+                self.buffer = Buffer(self.config.memory, self.bc_trainer.network)
                 for name, tensor in self._tensors().items():
                     tensor.copy_(stored.get_tensor(name))
             self.round_num, self.sizes, self.history = state["round"], state["sizes"], state["history"]
@@ -147,7 +168,7 @@ class ParallelDAgger(dagger.DAggerTrainer):
         try:
             with path.open("rb") as file:
                 while left:
-                    samples = Samples(*(np.load(file, allow_pickle=False) for _ in Samples._fields))
+                    samples = Samples.read(file)
                     left -= samples.size
                     yield samples
         except (FileNotFoundError, EOFError, ValueError) as error:
@@ -166,5 +187,5 @@ class ParallelDAgger(dagger.DAggerTrainer):
         return network.state_dict() | {
             f"{kind}/{name}": tensor
             for name, weight in network.named_parameters()
-            for kind, tensor in optimizer.state[weight].items()
+            for kind, tensor in optimizer.state.get(weight, {}).items()
         }

@@ -1,9 +1,11 @@
 """The main job: train, evaluate and export a student."""
 
+import copy
 import json
 import math
 import os
 import shutil
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,15 +16,19 @@ from typing import Any
 import loky
 import torch
 from imitation.util import logger as imitation_logger
+from torch import nn
 from tqdm import tqdm
 
 from crossnav.algorithms.cloning import DistillationBC
-from crossnav.algorithms.config import FORMAT_VERSION, Config
-from crossnav.algorithms.curriculum import bodies_of
+from crossnav.algorithms.config import FORMAT_VERSION, Config, migrated
+from crossnav.algorithms.curriculum import bodies_of, check_mixes
 from crossnav.algorithms.dagger import ParallelDAgger
 from crossnav.algorithms.experts import Labeller
+from crossnav.algorithms.fine_tuning import fine_tuned
+from crossnav.algorithms.mixes import name_of
 from crossnav.algorithms.rollouts import CollectionJob, collect
 from crossnav.envs import spaces
+from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.envs.settings import Settings
 from crossnav.errors import CrossnavError, require_choice
 from crossnav.evaluation.comparison import evaluate
@@ -34,10 +40,13 @@ from crossnav.files import read_stored
 from crossnav.outputs import claimed, require_same, write_atomically
 from crossnav.perception.observation import observation_space
 from crossnav.policies.card import ONNX_FILE
+from crossnav.policies.export import to_onnx
 from crossnav.policies.film import FiLMPolicy
-from crossnav.policies.loading import policy_name
+from crossnav.policies.forms.own import OwnNetwork
 from crossnav.policies.student import Student
-from crossnav.policies.weights import load_network, stored_files
+from crossnav.policies.weights import load_network, new_network, stored_files
+from crossnav.user_code import import_attribute
+from crossnav.worlds.scenes import load_scene
 
 METRICS_VERSION = 1
 CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.json", "metrics.json", "learning_curve.png"
@@ -50,6 +59,7 @@ def distill(
     config: Config | None = None,
     *,
     teacher: Any = None,
+    student: Any = None,
     resume: bool = False,
     workers: int | None = None,
     ray: str | None = None,
@@ -62,6 +72,7 @@ def distill(
     Args:
         config: Default: that of the run being resumed, or the `quick` preset.
         teacher: An object that `load_policy` takes, in place of the configuration's teacher.
+        student: A torch module to train, in place of the configuration's. See `OwnNetwork`.
         resume: Go on from the last round that `out` holds.
         workers: Processes for rollouts and evaluation. Default: one a core.
         ray: The address of a Ray cluster to use in their place.
@@ -71,15 +82,16 @@ def distill(
     """
     folder, place = Path(out).expanduser(), _choose_device(device)
     with claimed(folder, CONFIG_FILE, resume) as begun, ExitStack() as stack:
-        config = _settle(folder, config, teacher, begun)
+        config = _settle(folder, config, {"teacher": teacher, "student": student}, begun)
         if "standard" in (metrics := read_metrics(folder)):
             shutil.rmtree(folder / CHECKPOINT_FOLDER, ignore_errors=True)
             return metrics
         teacher = config.teacher if teacher is None else teacher
         pool = stack.enter_context(open_workers(ray, loky.cpu_count() if workers is None else workers))
         stack.enter_context(_torch_settings(config.seed, pool.count if ray is None else loky.cpu_count()))
-        policy = _new_policy(config, with_init=not metrics)
+        policy = _new_policy(config, config.student if student is None else student, with_init=not metrics)
         try_teacher(config, teacher)
+        to_onnx(policy.network)  # One that cannot be exported is refused before it is trained.
         write_atomically(folder / CONFIG_FILE, config.to_json().encode())
 
         logger = imitation_logger.configure(folder / "tensorboard", ["tensorboard"])
@@ -88,13 +100,15 @@ def distill(
         trainer = ParallelDAgger(cloning, teacher, pool, folder / CHECKPOINT_FOLDER)
         if not trainer.restore() and metrics:
             raise CrossnavError(f"{folder} has lost its checkpoint; start a new run with --init {folder}.")
-        evaluate_on = partial(_evaluate, trainer, teacher, pool)
+        evaluate_on = partial(_evaluate, trainer, Labeller(teacher), pool)
         _train(trainer, folder, evaluate_on, progress)
+        tuning = (
+            {"fine_tuning": _fine_tune(trainer, evaluate_on, progress)} if config.fine_tuning_steps else {}
+        )
 
         final = evaluate_on("standard", config.final_episodes, dropout=[0.0, 0.1])
-        write_atomically(folder / ONNX_FILE, trainer.exported())
         write_atomically(folder / CURVE_FILE, _learning_curve(trainer.history))
-        metrics = _publish(trainer, folder, standard=_by_robot(final))
+        metrics = _publish(trainer, folder, standard=_by_robot(final), **tuning)
         shutil.rmtree(folder / CHECKPOINT_FOLDER)
         if progress and final:
             print(final)
@@ -103,6 +117,7 @@ def distill(
 
 def try_teacher(config: Config, teacher: Any) -> None:
     """Drive one episode, to find a faulty teacher before a folder is taken and to compile for all workers."""
+    check_mixes(config)
     settings = Settings(bodies_of(config).source, guidance="scans", backend=config.backend)
     collect(teacher, CollectionJob(settings, episodes=1, seed=0))
 
@@ -112,7 +127,7 @@ def stored_config(folder: Path) -> Config | None:
     if not (folder / CONFIG_FILE).exists():
         return None
     stored = read_stored(folder / CONFIG_FILE, FORMAT_VERSION, "configuration of a run")
-    return Config().updated({name: value for name, value in stored.items() if name != "version"})
+    return Config().updated(migrated(stored))
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:
@@ -121,13 +136,11 @@ def read_metrics(folder: Path) -> dict[str, Any]:
     return read_stored(path, METRICS_VERSION, "metrics of a run") if path.exists() else {}
 
 
-def _settle(folder: Path, config: Config | None, teacher: Any, begun: bool) -> Config:
+def _settle(folder: Path, config: Config | None, given: dict[str, Any], begun: bool) -> Config:
     """The configuration to run. A resumed run keeps its own."""
     stored = stored_config(folder) if begun else None
     config = config or stored or Config()
-    if teacher is not None:
-        name = teacher if isinstance(teacher, str | os.PathLike) else f"<{policy_name(teacher)}>"
-        config = config.updated({"teacher": name})
+    config = config.updated({field: name_of(source) for field, source in given.items() if source is not None})
     require_same(folder, (stored or config).to_dict(), config.to_dict())
     return config
 
@@ -154,12 +167,23 @@ def _torch_settings(seed: int, cores: int) -> Iterator[None]:
         torch.backends.cuda.matmul.fp32_precision = precision
 
 
-def _new_policy(config: Config, with_init: bool) -> FiLMPolicy:
-    init, architecture = config.init if with_init else None, config.architecture
-    if init and (other := load_network(init)[0].architecture) != architecture:
-        raise CrossnavError(f"init has another architecture, {other}; use that one, or leave init out.")
-    actions = spaces.action_space(architecture.head)
-    return FiLMPolicy(observation_space(), actions, architecture=architecture, init=init)
+def _new_policy(config: Config, student: Any, with_init: bool) -> FiLMPolicy:
+    """The student before this run has trained it. A resumed run no longer needs `init`."""
+    architecture, own = config.architecture, None
+    if student is not None:
+        student = import_attribute(student, "student") if isinstance(student, str) else student
+        own = OwnNetwork(student() if callable(student) and not isinstance(student, nn.Module) else student)
+        own.check(NavigationVecEnv(3, descriptor="random").reset(), architecture.head)
+        if own.state_size and config.fine_tuning_steps:
+            raise CrossnavError("fine_tuning_steps runs PPO, which carries no state; leave it at 0.")
+    network = (
+        load_network(config.init, own)[0] if config.init and with_init else own or new_network(architecture)
+    )
+    if not own and network.architecture != architecture:
+        raise CrossnavError(
+            f"init has another architecture, {network.architecture}; use that one, or leave init out."
+        )
+    return FiLMPolicy(observation_space(motion=True), spaces.action_space(architecture.head), network=network)
 
 
 def _train(trainer: ParallelDAgger, folder: Path, evaluate_on: Callable[..., Any], progress: bool) -> None:
@@ -193,8 +217,31 @@ def _train(trainer: ParallelDAgger, folder: Path, evaluate_on: Callable[..., Any
                 tqdm.write(_as_line(record, config.rounds))
 
 
+def _fine_tune(trainer: ParallelDAgger, evaluate_on: Callable[..., Any], progress: bool) -> dict[str, Any]:
+    """Keep PPO's weights if they succeed more often on the validation suites, and say how both did."""
+    config, network = trainer.config, trainer.bc_trainer.network
+    with tqdm(
+        None, "PPO steps", config.fine_tuning_steps, disable=None if progress else True, leave=False
+    ) as bar:
+        candidates = {
+            "distilled": copy.deepcopy(network),
+            "fine_tuned": fine_tuned(network, config, bar.update),
+        }
+    moves = any(load_scene(scene).moves for scene, _ in config.scenes)
+    scenes, successes = ["validation", *["crowds-validation"] * moves], {}
+    for name, candidate in candidates.items():
+        trainer.adopt(candidate)
+        results = evaluate_on(scenes, max(config.final_episodes, 1), teacher=None)
+        successes[name] = statistics.mean(
+            one.metrics["success"].value for one in results.summaries if one.metrics
+        )
+    kept = max(successes, key=successes.__getitem__)
+    trainer.adopt(candidates[kept])
+    return {"success": successes, "kept": kept}
+
+
 def _evaluate(
-    trainer: ParallelDAgger, teacher: Any, pool: Workers, scene: str, episodes: int, **settings: Any
+    trainer: ParallelDAgger, expert: Any, pool: Workers, scene: Any, episodes: int, **settings: Any
 ) -> Results | None:
     if not episodes:
         return None
@@ -204,7 +251,9 @@ def _evaluate(
     if trainer.config.backend != "kinematic":
         settings["backend"] = trainer.config.backend
     policies = {"student": Student(trainer.exported())}
-    return evaluate(policies, robots, scene, episodes, teacher=Labeller(teacher), workers=pool, **settings)
+    if wrappers := [wrapper for wrapper, _ in trainer.config.wrappers]:
+        settings["wrappers"] = wrappers
+    return evaluate(policies, robots, scene, episodes, workers=pool, **{"teacher": expert} | settings)
 
 
 def _by_robot(results: Results | None) -> dict[str, Any]:
@@ -220,6 +269,7 @@ def _publish(trainer: ParallelDAgger, folder: Path, **more: Any) -> dict[str, An
     """Write the weights, and last the metrics, which say how far the run has come."""
     for name, content in stored_files(trainer.bc_trainer.network, trainer.card).items():
         write_atomically(folder / name, content)
+    write_atomically(folder / ONNX_FILE, trainer.exported())
     metrics = {"version": METRICS_VERSION, "rounds": trainer.history, **more}
     write_atomically(folder / METRICS_FILE, json.dumps(metrics, indent=1).encode() + b"\n")
     return metrics

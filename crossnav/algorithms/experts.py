@@ -32,6 +32,7 @@ class Labeller:
     Attributes:
         needs_every_step: False for an `Expert`, which has no memory. Other policies may have one.
         batched: Whether it can follow several episodes at once.
+        symmetric: Whether it says that its choice in a mirror is the mirror image of its choice.
     """
 
     def __init__(self, teacher: Any) -> None:
@@ -39,7 +40,7 @@ class Labeller:
         self._policy: Any = load_policy(teacher)
         self._name, source = policy_name(teacher), getattr(self._policy, "source", self._policy)
         self._expert: Any = source if callable(getattr(source, "label", None)) else None
-        self.privileged = is_privileged(source)
+        self.privileged, self.symmetric = is_privileged(source), getattr(source, "symmetric", False) is True
         self.needs_every_step = self._expert is None
         self.batched = not self.needs_every_step or getattr(self._policy, "batched", True)
         # Found before any episode, since it may take a trial call.

@@ -20,6 +20,7 @@ class Terms(NamedTuple):
     consistency: Tensor
     regret: Tensor
     perturbed: Tensor
+    expected_regret: Tensor
     agreement: Tensor
 
 
@@ -38,8 +39,8 @@ def cross_entropy(wanted: Tensor, log_policy: Tensor) -> Tensor:
     return -(wanted * log_policy).sum(1).mean()
 
 
-def expected_discrepancy(log_policy: Tensor, discrepancy: Tensor) -> Tensor:
-    return (log_policy.exp() * discrepancy).sum(1).mean()
+def expectation(log_policy: Tensor, costs: Tensor) -> Tensor:
+    return (log_policy.exp() * costs).sum(1).mean()
 
 
 def _softmin(costs: Tensor, eligible: Tensor) -> Tensor:
@@ -47,7 +48,7 @@ def _softmin(costs: Tensor, eligible: Tensor) -> Tensor:
 
 
 class DistillationLoss(nn.Module):
-    """CE(q, pi(o)) + mu * sum_k pi(k | xi(o)) D(k), and two optional terms. `Config` describes the arguments.
+    """CE(q, pi(o)) + mu * sum_k pi(k | xi(o)) D(k), and three optional terms. `Config` describes the arguments.
 
     The last `perturbed_rows` of a batch are the perturbed ones; all targets come from clean observations.
     A twist head has the squared error of its twist in place of both terms.
@@ -65,17 +66,18 @@ class DistillationLoss(nn.Module):
         perturbed_weight: float = 0.0,
         regret_weight: float = 0.0,
         regret_temperature: float = 1.0,
+        expected_regret_weight: float = 0.0,
     ) -> None:
         super().__init__()
         self.temperature, self.softness = temperature, softness
         self.consistency_weight, self.perturbed_rows = consistency_weight, perturbed_rows
-        self.perturbed_weight = perturbed_weight
+        self.perturbed_weight, self.expected_regret_weight = perturbed_weight, expected_regret_weight
         self.regret_weight, self.regret_temperature = regret_weight, regret_temperature
         self.register_buffer("primitives", torch.tensor(PRIMITIVES))
 
     def forward(self, scores: Tensor, targets: Targets) -> Terms:
-        split = len(scores) - self.perturbed_rows
-        consistency = regret = perturbed = scores.new_zeros(())
+        split = max(len(scores) - self.perturbed_rows, 1)
+        consistency = regret = perturbed = expected = scores.new_zeros(())
         if scores.shape != targets.best.shape:
             errors = (scores - targets.best @ self.primitives).square()
             imitation = errors[:split].sum(1).mean()
@@ -86,8 +88,9 @@ class DistillationLoss(nn.Module):
             log_policy, wanted = scores.log_softmax(1), soft_targets(targets, self.temperature, self.softness)
             imitation, chosen = cross_entropy(wanted[:split], log_policy[:split]), scores[:split].argmax(1)
             if self.perturbed_rows:
-                consistency = expected_discrepancy(log_policy[split:], targets.discrepancy[split:])
+                consistency = expectation(log_policy[split:], targets.discrepancy[split:])
                 perturbed = cross_entropy(wanted[split:], log_policy[split:])
+            expected = expectation(log_policy, targets.regret)
             if self.regret_weight:
                 by_cost = _softmin(targets.regret / self.regret_temperature, targets.action_mask)
                 regret = cross_entropy(by_cost, log_policy)
@@ -96,6 +99,7 @@ class DistillationLoss(nn.Module):
             + self.consistency_weight * consistency
             + self.regret_weight * regret
             + self.perturbed_weight * perturbed
+            + self.expected_regret_weight * expected
         )
         agreement = targets.best[:split].gather(1, chosen[:, None]).mean()
-        return Terms(loss, imitation, consistency, regret, perturbed, agreement)
+        return Terms(loss, imitation, consistency, regret, perturbed, expected, agreement)

@@ -13,8 +13,8 @@ from crossnav.envs.simulator import Simulator
 from crossnav.envs.truth import observations_for
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.workers import give_way_to
-from crossnav.perception.observation import Observation, mirrored
-from crossnav.policies.features import Encoder, load_encoder
+from crossnav.perception.observation import mirrored
+from crossnav.policies.adapters import take_rows
 from crossnav.policies.student import Student
 from crossnav.robot.primitives import PRIMITIVES
 from crossnav.teachers.expert import Labels
@@ -35,8 +35,10 @@ class CollectionJob(NamedTuple):
         student: The content of a policy.onnx; None if the teacher always drives.
         beta: The teacher's chance of driving at each step.
         states_per_episode: Longer episodes are thinned to about this many labelled states.
-        mirror: Whether each state is also kept with left and right swapped.
-        encoder: That of the network in training. Default: a new one of the default form.
+        easy_share: The chance to keep a state in which the student rightly repeats its last primitive.
+        mirror: Whether half of the episodes are kept with left and right swapped, for a symmetric teacher.
+        wrappers: The student's sensor model.
+        whole_episodes: Keep every step, for a student with a state.
     """
 
     settings: Settings
@@ -45,8 +47,10 @@ class CollectionJob(NamedTuple):
     student: bytes | None = None
     beta: float = 1.0
     states_per_episode: int = LONGEST_EPISODE
+    easy_share: float = 1.0
     mirror: bool = False
-    encoder: Encoder | None = None
+    wrappers: tuple[Any, ...] = ()
+    whole_episodes: bool = False
 
 
 def collect_in_background(trainer: int, teacher: Any, job: CollectionJob) -> Samples:
@@ -67,15 +71,14 @@ def collect(teacher: Any, job: CollectionJob) -> Samples:
                 with suppress(CrossnavError):
                     simulator.reset(index, int(rng.integers(1 << 40)))
             expert.begin(int(rng.integers(1 << 32)))
-            kept += _drive(job, simulator, expert, student, rng)
-    if not kept:
-        return Samples.empty(0)
-    seen, verdicts = zip(*kept, strict=True)
-    observations = {key: np.concatenate([part[key] for part in seen]) for key in seen[0]}
-    columns: list[Any] = [None if c[0] is None else np.concatenate(c) for c in zip(*verdicts, strict=True)]
-    labels = Labels(*columns)
-    sides = [(observations, labels), (mirrored(observations), mirrored_labels(labels))][: 1 + job.mirror]
-    return Samples.joined([Samples.of(*side, job.encoder or load_encoder()) for side in sides])
+            episodes, observations, labels = _drive(job, simulator, expert, student, rng)
+            swapped = (rng.random(count) < 0.5)[episodes] & job.mirror & expert.symmetric
+            for rows, is_mirrored in ((~swapped, False), (swapped, True)):
+                if rows.any():
+                    seen, verdicts = take_rows(observations, rows), _label_rows(labels, rows)
+                    side = (mirrored(seen), mirrored_labels(verdicts)) if is_mirrored else (seen, verdicts)
+                    kept.append(Samples.of(*side, episodes[rows]))
+    return Samples.joined(kept)
 
 
 def _drive(
@@ -84,38 +87,51 @@ def _drive(
     expert: Labeller,
     student: Student | None,
     rng: np.random.Generator,
-) -> list[tuple[Observation, Labels]]:
+) -> tuple[np.ndarray, Any, Any]:
+    """The episode, the observation and the labels of each state that is kept, episode by episode."""
     pace, kept = _Pace(simulator, job.states_per_episode), []
     twist_mode = job.settings.action_mode == "twist"
     actions = simulator.batch.actions.copy() if twist_mode else simulator.batch.observed.previous.copy()
+    memories = np.zeros((simulator.count, student.state_size if student else 0), np.float32)
     for step in range(LONGEST_EPISODE):
         running = np.flatnonzero(~simulator.batch.states["paused"])
         if not len(running):
             break
         taught = rng.random(len(running)) < job.beta
-        wanted = (rng.random(len(running)) < pace.shares[running]) | (step == 0)
-        asked = taught | wanted | expert.needs_every_step
-        if asked.any():
-            observations = observations_for(expert, simulator, running[asked], clean=True)
-            labels = expert.label(observations, running[asked])
-            observations.pop("truth", None)
-            actions[running[asked]] = PRIMITIVES[labels.best] if twist_mode else labels.best
-            kept.append(_rows(observations, labels, wanted[asked]))
-        if student and not taught.all():
-            driven = running[~taught]
-            actions[driven] = student.actions(
-                student.run(student.card.encoder(simulator.observations(driven)))
+        wanted = (rng.random(len(running)) < pace.shares[running]) | (step == 0) | job.whole_episodes
+        if student and len(asked := running[~taught | wanted]):
+            scores, memories[asked] = student.run(
+                student.card.encoder(simulator.observations(asked)), memories[asked]
             )
+            actions[asked] = student.actions(scores)
+        if (asked := taught | wanted | expert.needs_every_step).any():
+            rows, taught, wanted = running[asked], taught[asked], wanted[asked]
+            observations = observations_for(expert, simulator, rows, clean=True)
+            labels = expert.label(observations, rows)
+            observations.pop("truth", None)
+            if student and not (twist_mode or job.whole_episodes):
+                is_easy = (actions[rows] == labels.best) & (labels.best == observations["previous"])
+                wanted &= ~is_easy | (rng.random(len(rows)) < job.easy_share)
+            actions[rows[taught]] = (PRIMITIVES[labels.best] if twist_mode else labels.best)[taught]
+            kept.append((rows[wanted], take_rows(observations, wanted), _label_rows(labels, wanted)))
         simulator.step(actions)
         reports = simulator.batch.reports
         simulator.pause(reports["terminated"] | reports["truncated"] | pace.update())
     simulator.pause(slice(None))
-    return kept
+    if not kept:
+        return np.empty(0, int), None, None
+    indices, seen, verdicts = zip(*kept, strict=True)
+    order = np.argsort(episodes := np.concatenate(indices), kind="stable")
+    columns: list[Any] = [
+        None if c[0] is None else np.concatenate(c)[order] for c in zip(*verdicts, strict=True)
+    ]
+    observations = {key: np.concatenate([part[key] for part in seen])[order] for key in seen[0]}
+    return episodes[order], observations, Labels(*columns)
 
 
-def _rows(observations: Observation, labels: Labels, rows: np.ndarray) -> tuple[Observation, Labels]:
+def _label_rows(labels: Labels, rows: np.ndarray) -> Labels:
     columns: list[Any] = [None if column is None else column[rows] for column in labels]
-    return {key: value[rows] for key, value in observations.items()}, Labels(*columns)
+    return Labels(*columns)
 
 
 class _Pace:

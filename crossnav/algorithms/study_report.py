@@ -1,6 +1,6 @@
 """The study's tables and plots."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from crossnav.evaluation import metrics
 from crossnav.evaluation.metrics import METRICS
@@ -9,8 +9,16 @@ from crossnav.evaluation.summaries import Summary
 from crossnav.evaluation.table import interval_text
 from crossnav.worlds.scenes import SUITES
 
-Findings = dict[tuple[str, float], dict[str, Summary]]
-"""By robot and dropout, then by variant."""
+
+class Condition(NamedTuple):
+    robot: str
+    dropout: float = 0.0
+    control_hz: int = 10
+    scene: str = "standard"
+
+
+Findings = dict[Condition, dict[str, Summary]]
+"""By condition, then by variant."""
 THROTTLED = "throttled-teacher"
 
 _REPORTED = {
@@ -25,15 +33,22 @@ _MAIN = ("success", "collision", "parity", "switch_parity", "repeat_parity")
 _PLOTTED = ("success", "parity")
 
 
-def report_files(findings: Findings, plan: dict[str, Any]) -> dict[str, bytes]:
-    """The content of each file of the report, by name."""
-    clean, levels = findings["go2", 0.0], [level for robot, level in findings if robot == "go2"]
+def report_files(
+    findings: Findings, histories: dict[str, list[Any]], plan: dict[str, Any]
+) -> dict[str, bytes]:
+    """The content of each file of the report, by name. `histories` has the rounds of each variant's first seed."""
+    clean, levels = (
+        findings[Condition("go2")],
+        [one.dropout for one in findings if one == Condition("go2", one.dropout)],
+    )
     states = plan["rounds"] * plan["steps"] * plan["batch_size"]
-    changes = {name: [_change(findings["go2", 0.05][name], one)] for name, one in clean.items()}
+    changes = {name: [_change(findings[Condition("go2", 0.05)][name], one)] for name, one in clean.items()}
     sections = [
         "# The study",
         f"Each variant was trained from {plan['seeds']} seeds, on {plan['rounds'] * plan['episodes']:,} "
-        f"episodes and {states:,} presented states each. Every figure is a percentage over "
+        f"episodes and {states:,} presented states each; the paper's network had {plan['paper_steps']} "
+        "times as many states. Unless its heading says otherwise, every figure"
+        f" is a percentage over "
         f"{plan['test_episodes']} episodes of `standard` for each seed, at 10 Hz with no shield. Its 95% "
         f"interval is bootstrapped by scene and by seed. "
         f"The throttled teacher is `teacher:{plan['throttle']}`. "
@@ -47,13 +62,30 @@ def report_files(findings: Findings, plan: dict[str, Any]) -> dict[str, bytes]:
         _by_variant(["Variant", "Change in success at 5% dropout"], changes, {}),
         "![Success and parity against dropout](dropout.png)",
         "## Transfer to b2",
-        _overview(findings["b2", 0.0], {"Paper's parity": "b2"}),
+        _overview(findings[Condition("b2")], {"Paper's parity": "b2"}),
+        "## At the paper's 100 Hz, on a tenth of the episodes",
+        _at_100_hz(findings),
+        "## go2 in `crowds`",
+        _overview(findings[Condition("go2", scene="crowds")], {}),
+        "## Learning curves",
+        "![Success and parity on `validation` after each round, as go2](curves.png)",
     ]
     by_robot = {
-        robot: {name: findings[robot, 0.0][name].metrics for name in clean} for robot in ("go2", "b2")
+        robot: {name: findings[Condition(robot)][name].metrics for name in clean} for robot in ("go2", "b2")
     }
-    by_level = {name: {100 * one: findings["go2", one][name].metrics for one in levels} for name in clean}
+    by_level = {
+        name: {100 * one: findings[Condition("go2", one)][name].metrics for one in levels} for name in clean
+    }
+    curves = {
+        name: {
+            one["round"]: {key: list(it.values()) for key, it in one["validation"]["go2"].items()}
+            for one in rounds
+        }
+        for name, rounds in histories.items()
+        if rounds[-1]["validation"]
+    }
     return {
+        "curves.png": picture_of(plot_intervals(curves, _PLOTTED, "Round")),
         "variants.png": picture_of(plot_intervals(by_robot, _PLOTTED, "")),
         "dropout.png": picture_of(plot_intervals(by_level, _PLOTTED, "Range dropout on go2 (%)")),
         "study.md": "\n\n".join(sections).encode() + b"\n",
@@ -83,14 +115,28 @@ def _overview(summaries: dict[str, Summary], reported: dict[str, str]) -> str:
 
 def _by_dropout(findings: Findings, levels: list[float], name: str, reported: dict[str, str]) -> str:
     cells = {
-        one: [_cell(findings["go2", level][one], name) for level in levels] for one in findings["go2", 0.0]
+        one: [_cell(findings[Condition("go2", level)][one], name) for level in levels]
+        for one in findings[Condition("go2")]
     }
     return _by_variant([METRICS[name].label, *(f"{level:.0%}" for level in levels)], cells, reported)
 
 
+def _at_100_hz(findings: Findings) -> str:
+    conditions = [one for one in findings if one.control_hz == 100]
+    headings = [
+        f"Parity, {one.robot}" + f" at {one.dropout:.0%} dropout" * (one.dropout > 0) for one in conditions
+    ]
+    cells = {
+        variant: [_cell(summary, name) for name in ("success", "repeat_parity")]
+        + [_cell(findings[one][variant], "parity") for one in conditions]
+        for variant, summary in findings[conditions[0]].items()
+    }
+    return _by_variant(["Variant", "Success, go2", "Repeat-previous parity, go2", *headings], cells, {})
+
+
 def _change(summary: Summary, baseline: Summary) -> str:
     """The paired difference in success."""
-    scenes = metrics.scene_numbers(summary.runs, SUITES["standard"][1])
+    scenes = metrics.scene_numbers(summary.runs, SUITES[summary.scene].size)
     ours, theirs = (metrics.tabulate(one.runs.values()) for one in (summary, baseline))
     difference = metrics.compare(ours, theirs, scenes)
     return interval_text("success", difference["success"], signed=True)

@@ -8,12 +8,14 @@ from typing import Annotated, Any
 import tyro
 
 from crossnav.algorithms.config import PRESETS, Config, read_settings
+from crossnav.algorithms.mixes import Mix
 from crossnav.cli.options import given
 from crossnav.policies.network import Architecture
 
 
 def _option(name: str, kind: Any) -> tuple[str, Any, None]:
     values = {preset: config.to_dict()[name] for preset, config in PRESETS.items()}
+    values = {preset: ",".join(value) if kind is Mix else value for preset, value in values.items()}
     each = ", ".join(f"{preset}: {value}" for preset, value in values.items())
     hint = f"({each})" if values["quick"] != values["full"] else f"(default: {values['quick']})"
     shown = "|".join(map(str, typing.get_args(kind))) if typing.get_origin(kind) is typing.Literal else None

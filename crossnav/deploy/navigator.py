@@ -125,7 +125,7 @@ class Navigator:
                 footprint["x"][:count], footprint["y"][:count] = np.transpose(corners)
         self._observed = ObservationArrays.zeros(motion=True)
         self.speed_limit = None
-        self._is_student = isinstance(self.policy, Student)
+        self._is_student = isinstance(self.policy, Student) and not self.policy.state_size
         # The student reads no velocities.
         self._among_movers = load_policy("teacher") if policy is None and self._is_student else None
         self._form = TWIST if self._mode == "twist" else SCORES if self._is_student else INDEX

@@ -53,7 +53,7 @@ def disc_radius(near: float, sectors: int, angle: float, chord: float) -> float:
 
 
 @inline
-def _resample_velocities(observed: np.ndarray, velocities: np.ndarray, movers: Movers) -> bool:
+def resample_velocities(observed: np.ndarray, velocities: np.ndarray, movers: Movers) -> bool:
     """Give each sector the velocity of its nearest return. False if nothing moves."""
     count, found = len(observed), False
     for sector in range(SECTORS):
@@ -144,7 +144,7 @@ def find_movers(observed: np.ndarray, velocities: np.ndarray, max_range: float, 
     """Fill `movers` from an observation's ranges and velocities. With no velocities, all stands."""
     resample(observed, movers.standing)
     movers.count = start = 0
-    if not len(velocities) or not _resample_velocities(observed, velocities, movers):
+    if not len(velocities) or not resample_velocities(observed, velocities, movers):
         return
     while start < SECTORS and _moves(movers, start, max_range):
         start += 1

@@ -15,7 +15,7 @@ from crossnav.robot.body import FIELDS, as_bodies
 from crossnav.robot.coverage import RAMP_RANGE, TRAINED_RANGE
 from crossnav.robot.primitives import PRIMITIVES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "crossnav"
 """Where an ONNX file's metadata holds the card."""
 SHIPPED = Path(__file__).with_name("shipped")
@@ -46,7 +46,7 @@ def quantities(vectors: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def whole_range() -> BodyRange:
-    """The range of `sample_descriptor`."""
+    """The range of `sample_training_body`."""
     return {**TRAINED_RANGE, **dict.fromkeys(_RAMPS, RAMP_RANGE)}
 
 
@@ -55,10 +55,11 @@ class Card:
     """What is needed to rebuild a network and to use it rightly.
 
     Attributes:
-        architecture: The fields of its `Architecture`.
+        architecture: The fields of its `Architecture`; none for a user's own module.
         action_mode: The environment's, for this policy.
         trained_range: The bodies that it accepts.
         encoder: What makes its inputs, with the settings that it was trained with.
+        teacher: What it learnt from: a name for `load_policy`, or "<Name>" for an object. None if unknown.
         needs_checksum: Whether the files that it was read with must have one. Those of format 1 have none.
     """
 
@@ -66,12 +67,15 @@ class Card:
     action_mode: str = "primitive"
     trained_range: BodyRange = field(default_factory=whole_range)
     encoder: Encoder = field(default_factory=load_encoder)
+    teacher: str | None = None
     needs_checksum: bool = field(default=True, compare=False)
 
     def to_json(self) -> str:
         versions = {"format": FORMAT_VERSION, "features_version": FEATURES_VERSION}
         encoder = {"name": self.encoder.name, "settings": self.encoder.settings}
-        fields = {name: getattr(self, name) for name in ("architecture", "action_mode", "trained_range")}
+        fields = {
+            name: getattr(self, name) for name in ("architecture", "action_mode", "trained_range", "teacher")
+        }
         return json.dumps({**versions, **fields, "encoder": encoder, "primitives": _primitives()}) + "\n"
 
     @classmethod
@@ -94,6 +98,7 @@ class Card:
                 load_encoder(**values["encoder"])
                 if values["format"] > 1
                 else first_encoder(values["architecture"]["form"]),
+                str(values["teacher"]) if values.get("teacher") else None,
                 needs_checksum=values["format"] > 1,
             )
         except CrossnavError:

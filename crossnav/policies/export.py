@@ -1,5 +1,6 @@
 """A network as one self-describing ONNX file."""
 
+import copy
 import logging
 import warnings
 from functools import cache
@@ -8,21 +9,53 @@ from typing import Any
 import onnx
 import onnxscript.optimizer
 import torch
+from torch import Tensor
 
+from crossnav.errors import CrossnavError
 from crossnav.policies.card import METADATA_KEY, Card
 from crossnav.policies.checksum import CHECKSUM_METADATA, with_checksum
-from crossnav.policies.features import Features, new_features
-from crossnav.policies.network import Architecture, StudentNetwork
-from crossnav.policies.student import BATCH_AXIS
-from crossnav.policies.weights import card_of
+from crossnav.policies.forms.poses import Constants, weighing
+from crossnav.policies.network import Architecture, Network
+from crossnav.policies.student import BATCH_AXIS, STATE
+from crossnav.policies.weights import card_of, new_network
+from crossnav.robot.primitives import COUNT, PRIMITIVES
+from crossnav.user_code import describe_error
 
 _OPSET = 18
 
 
-def to_onnx(network: StudentNetwork, card: Card | None = None) -> bytes:
-    """The content of a policy.onnx. Its inputs are the fields of `Features`; its output is "scores"."""
-    model = onnx.load_from_string(traced(network.architecture))
-    weights = network.state_dict()
+class _File(Constants):
+    """A network with the file's inputs and outputs."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+        self.keep("primitives", PRIMITIVES)
+        for name, ahead in (("forward_limits", "max_vx"), ("reverse_limits", "max_reverse")):
+            self.keep(name, weighing({ahead: 1}, {"max_vy": 1}, {"max_yaw_rate": 1}))
+
+    def forward(self, inputs: dict[str, Tensor]) -> list[Tensor]:
+        scores, states = self.network(inputs), []
+        if size := self.network.state_size:
+            scores, *states = scores.split((scores.shape[1] - size, size), 1)
+        if (descriptor := inputs.get("descriptor")) is None:
+            return [scores]
+        shares = (
+            self.primitives.index_select(0, scores.argmax(1))
+            if scores.shape[1] == COUNT
+            else scores.clamp(-1, 1)
+        )
+        limits = torch.where(shares < 0, descriptor @ self.reverse_limits, descriptor @ self.forward_limits)
+        return [scores, shares * limits, *states]
+
+
+def to_onnx(network: Network, card: Card | None = None) -> bytes:
+    """The content of a policy.onnx, from observation keys to "scores" and "twist_command".
+
+    The `paper` and `geometry` forms read the fields of `Features`, and give only "scores".
+    """
+    graph_of = traced(network.architecture) if network.architecture else _trace(copy.deepcopy(network).cpu())
+    model, weights = onnx.load_from_string(graph_of), _File(network).state_dict()
     for stored in model.graph.initializer:
         if stored.name in weights:
             stored.CopyFrom(onnx.numpy_helper.from_array(weights[stored.name].cpu().numpy(), stored.name))
@@ -45,20 +78,35 @@ def with_card(model: onnx.ModelProto, card: str) -> bytes:
 @cache
 def traced(architecture: Architecture) -> bytes:
     """The graph with each weight still under its own name. Tracing takes seconds, so it is done once."""
-    example = tuple(map(torch.from_numpy, new_features(2)))
+    with torch.random.fork_rng(devices=[]):
+        return _trace(new_network(architecture))
+
+
+def _trace(network: Network) -> bytes:
+    example = {name: torch.from_numpy(array) for name, array in network.encoder.new(2)._asdict().items()}
+    # ONNX lets no output have the name of an input.
+    outputs = ["scores", "twist_command"] if "descriptor" in example else ["scores"]
+    if network.state_size:
+        example[STATE], outputs = torch.zeros(2, network.state_size), [*outputs, f"next_{STATE}"]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        program = torch.onnx.export(
-            StudentNetwork(architecture).eval(),
-            example,
-            input_names=Features._fields,
-            output_names=["scores"],
-            dynamic_shapes=[{0: BATCH_AXIS}] * len(example),
-            opset_version=_OPSET,
-            dynamo=True,
-            optimize=False,
-            verbose=False,
-        )
+        try:
+            program = torch.onnx.export(
+                _File(network).eval(),
+                kwargs={"inputs": example},
+                input_names=list(example),
+                output_names=outputs,
+                dynamic_shapes={"inputs": {name: {0: BATCH_AXIS} for name in example}},
+                opset_version=_OPSET,
+                dynamo=True,
+                optimize=False,
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            raise CrossnavError(
+                f"student cannot be exported to ONNX ({describe_error(error.__cause__ or error)}); "
+                "use only tensor operations, with no branch on a tensor's value."
+            ) from error
     assert program is not None
     return program.model_proto.SerializeToString()

@@ -13,14 +13,16 @@ import numpy as np
 from crossnav.kernels.jit import Precompiled, inline, kernel
 from crossnav.kernels.lanes import LANES
 from crossnav.kernels.records import Record
+from crossnav.perception.movers import Movers, resample_velocities
 from crossnav.perception.observation import Observation, ObservationArrays
-from crossnav.perception.points import SECTORS, PreparedScan, prepare_scan
-from crossnav.robot.body import Body
+from crossnav.perception.points import SECTORS, PreparedScan, bridge_gaps, resample
+from crossnav.robot.body import FIELDS, Body
 from crossnav.robot.primitives import COUNT, is_distinct, normalized_primitive
 
 FEATURES_VERSION = 1
 """Stored policies name the version of `Features` that they read."""
 ENCODERS = {
+    "observation": "crossnav.policies.features:ObservationEncoder",
     "paper": "crossnav.policies.features:Encoder",
     "geometry": "crossnav.policies.geometry.encoder:GeometryEncoder",
 }
@@ -45,6 +47,17 @@ class Features(NamedTuple):
     body: np.ndarray
     options: np.ndarray
     offered: np.ndarray
+
+
+class Inputs(NamedTuple):
+    """n observations with SECTORS beams and with velocities, in the order of their keys."""
+
+    ranges: np.ndarray
+    goal: np.ndarray
+    twist: np.ndarray
+    previous: np.ndarray
+    velocities: np.ndarray
+    descriptor: np.ndarray
 
 
 def new_features(count: int) -> Features:
@@ -82,11 +95,34 @@ def encode_plainly(rows: ObservationArrays, row: int, ranges: np.ndarray, featur
 
 @Precompiled
 @kernel
-def _encode(rows: ObservationArrays, workspace: np.ndarray, features: Features) -> None:
-    ranges, points = workspace[0].ranges, workspace[0].points
+def _encode(rows: ObservationArrays, workspace: np.ndarray, features: Features, fills_gaps: bool) -> None:
+    ranges = workspace[0].ranges
     for row in range(len(rows.bodies)):
-        prepare_scan(rows.ranges[row], rows.bodies[row].max_range, 0.0, ranges, points)
+        resample(rows.ranges[row], ranges)
+        if fills_gaps:
+            bridge_gaps(ranges, rows.bodies[row].max_range)
         encode_plainly(rows, row, ranges, features)
+
+
+@Precompiled
+@kernel
+def _at_sectors(rows: ObservationArrays, workspace: np.ndarray, inputs: Inputs) -> None:
+    movers, descriptors = workspace[0], rows.bodies.view(np.float32)
+    for row in range(len(rows.bodies)):
+        resample(rows.ranges[row], movers.standing)
+        moves = len(rows.velocities[row]) > 0 and resample_velocities(
+            rows.ranges[row], rows.velocities[row], movers
+        )
+        for sector in range(SECTORS):
+            inputs.ranges[row, sector] = min(movers.standing[sector], rows.bodies[row].max_range)
+            inputs.velocities[row, sector, 0] = movers.sector_vx[sector] if moves else 0
+            inputs.velocities[row, sector, 1] = movers.sector_vy[sector] if moves else 0
+        for index in range(len(FIELDS)):
+            inputs.descriptor[row, index] = descriptors[row * len(FIELDS) + index]
+        for index in range(3):
+            inputs.twist[row, index] = rows.twists[row, index]
+        inputs.goal[row, 0], inputs.goal[row, 1] = rows.goals[row, 0], rows.goals[row, 1]
+        inputs.previous[row] = rows.previous[row]
 
 
 class Encoder:
@@ -98,24 +134,39 @@ class Encoder:
     def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
         self.settings = dict(settings or {})
 
-    def __call__(self, observation: Observation) -> Features:
+    def new(self, count: int) -> Any:
+        return new_features(count)
+
+    def __call__(self, observation: Observation) -> Any:
         """The features of one observation or a batch; either way with a leading axis. It frees the GIL."""
         rows = ObservationArrays.of(observation)
-        features = new_features(len(rows.bodies))
+        features = self.new(len(rows.bodies))
         self.write(rows, np.empty(1, self.workspace.dtype), features)
         return features
 
-    def write(self, rows: ObservationArrays, workspace: np.ndarray, features: Features) -> None:
+    def write(self, rows: ObservationArrays, workspace: np.ndarray, features: Any) -> None:
         """Encode checked observations into arrays that the caller holds."""
-        _encode(rows, workspace, features)
+        _encode(rows, workspace, features, bool(self.settings.get("fills_gaps", True)))
 
 
-def load_encoder(name: str = "geometry", settings: Mapping[str, Any] | None = None) -> Encoder:
+class ObservationEncoder(Encoder):
+    """For a network that reads the observation itself. It only brings other beam counts to SECTORS."""
+
+    name, workspace = "observation", Movers
+
+    def new(self, count: int) -> Inputs:
+        return Inputs(**ObservationArrays.zeros(count, motion=True).views())
+
+    def write(self, rows: ObservationArrays, workspace: np.ndarray, features: Inputs) -> None:
+        _at_sectors(rows, workspace, features)
+
+
+def load_encoder(name: str = "observation", settings: Mapping[str, Any] | None = None) -> Encoder:
     """One of ENCODERS. Without settings, it is as a new network gets it."""
     return pkgutil.resolve_name(ENCODERS[name])(settings)
 
 
-def encode(observation: Observation, policy: Any = None) -> Features:
+def encode(observation: Observation, policy: Any = None) -> Any:
     """The inputs of a loaded student's ONNX file. Default: those of every first-release `geometry` file."""
     return (policy.card.encoder if policy else first_encoder("geometry"))(observation)
 

@@ -1,4 +1,4 @@
-"""The student's network: a convolution over bearings, an MLP modulated by the body, and a head."""
+"""What all of a student's networks share: their settings, and the two halves of a decision."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,22 +6,13 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from crossnav.perception.points import SECTORS
-from crossnav.policies.features import (
-    BODY_SIZE,
-    OPTION_CHANNELS,
-    PLAIN_STATE,
-    SCAN_CHANNELS,
-    STATE_SIZE,
-    Encoder,
-    load_encoder,
-)
-from crossnav.robot.primitives import COUNT
+from crossnav.perception.observation import Observation
+from crossnav.policies.features import Encoder
 
-_WINDOW = 4
-_MASKED = -1e4
-_SHARPNESS = 20.0
-"""Logits start out favouring the options whose probes are cheapest."""
+MASKED = -1e4
+"""The logit of a primitive that the body cannot tell from another."""
+_PIECE = 32
+"""The geometry of more observations than this would leave the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -29,68 +20,63 @@ class Architecture:
     """The network's form.
 
     Attributes:
-        form: "paper" reads only the observation. "geometry" adds each primitive's geometry.
+        form: "lookahead" is one graph with fixed geometry inside. "paper" is the paper's plain network.
+            "geometry" reads features made with the teacher's cost.
         conditioned: Whether the descriptor modulates the MLP.
         head: "primitive" gives K logits; "twist" regresses a normalized twist.
         width: Of the MLP.
         option_width: Of the head that all primitives share.
+        fills_gaps: Whether the `paper` form fills isolated missing returns before its network.
     """
 
-    form: Literal["geometry", "paper"] = "geometry"
+    form: Literal["lookahead", "geometry", "paper"] = "lookahead"
     conditioned: bool = True
     head: Literal["primitive", "twist"] = "primitive"
-    width: int = 64
-    option_width: int = 64
+    width: int = 128
+    option_width: int = 48
+    fills_gaps: bool = True
 
 
-class StudentNetwork(nn.Module):
-    """`forward` takes the fields of its `encoder`'s Features, and gives (n, K) logits or (n, 3) twists."""
+class Network(nn.Module):
+    """From a dict of its encoder's outputs, as batched tensors, to (n, K) logits or (n, 3) twists.
 
-    indices: Tensor
+    `encode` has no weights, so that training can keep its results.
 
-    def __init__(self, architecture: Architecture, encoder: Encoder | None = None) -> None:
-        super().__init__()
-        self.encoder = encoder or load_encoder(architecture.form)
-        self.architecture, width, narrow = architecture, architecture.width, architecture.option_width
-        self._geometric = architecture.form == "geometry"
-        self._channels = SCAN_CHANNELS if self._geometric else 1
-        # Convolutions whose stride is their window, as matrix products, which onnxruntime runs fastest.
-        self.convolutions = nn.ModuleList(
-            [nn.Linear(_WINDOW * self._channels, 8), nn.Linear(_WINDOW * 8, 24)]
+    Attributes:
+        architecture: None for a user's own module.
+        encoder: What makes the ONNX file's inputs from an observation.
+        state_size: How many numbers it keeps from one step to the next.
+    """
+
+    architecture: Architecture | None
+    encoder: Encoder
+    state_size = 0
+
+    def encode(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
+        return tuple(inputs.values())
+
+    def score(self, *features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, inputs: dict[str, Tensor]) -> Tensor:
+        return self.score(*self.encode(inputs))
+
+    def features(self, observation: Observation) -> list[Tensor]:
+        """What `score` takes, for a batch of the environment's arrays with any number of beams."""
+        inputs, device = self.encoder(observation)._asdict(), next(self.parameters()).device
+        pieces = zip(
+            *(torch.from_numpy(array).to(device).split(_PIECE) for array in inputs.values()), strict=True
         )
-        self.film = nn.Sequential(nn.Linear(BODY_SIZE, 32), nn.ReLU(), nn.Linear(32, 4 * width))
-        inputs = SECTORS // _WINDOW**2 * 24 + (STATE_SIZE if self._geometric else PLAIN_STATE) + COUNT
-        self.layers = nn.ModuleList([nn.Linear(inputs, width), nn.Linear(width, width)])
-        self.output = nn.Linear(width, COUNT if architecture.head == "primitive" else 3)
-        if self._geometric:
-            self.context = nn.Linear(width, narrow)
-            self.identity = nn.Parameter(0.1 * torch.randn(COUNT, narrow))
-            self.option = nn.Linear(OPTION_CHANNELS - 1, narrow, bias=False)
-            self.register_buffer("indices", torch.arange(COUNT, dtype=torch.float32), persistent=False)
-            self.score = nn.Sequential(nn.ReLU(), nn.Linear(narrow, narrow), nn.ReLU(), nn.Linear(narrow, 1))
-            nn.init.zeros_(self.output.weight)
+        encoded = [self.encode(dict(zip(inputs, piece, strict=True))) for piece in pieces]
+        return [torch.cat(parts) for parts in zip(*encoded, strict=True)]
 
-    def forward(
-        self, scan: Tensor, state: Tensor, previous: Tensor, body: Tensor, options: Tensor, offered: Tensor
-    ) -> Tensor:
-        hidden = self.trunk(scan, state, previous, body)
-        output = self.output(hidden)
-        if self.architecture.head == "twist":
-            return output
-        if self._geometric:
-            which = options[..., :1].eq(self.indices).to(hidden.dtype)
-            described = self.option(options[..., 1:]) + which @ self.identity + self.context(hidden)[:, None]
-            scores = self.score(described) + _SHARPNESS * (0.5 - options[..., 1:2])
-            output = output + (scores.transpose(1, 2) @ which)[:, 0]
-        return output + (1 - offered) * _MASKED if self.architecture.conditioned else output
 
-    def trunk(self, scan: Tensor, state: Tensor, previous: Tensor, body: Tensor) -> Tensor:
-        """The last hidden layer, (n, width): h <- relu(gamma(c) * (A h + b) + beta(c))."""
-        hidden, state = (scan, state) if self._geometric else (scan[..., :1], state[:, :PLAIN_STATE])
-        for convolution in self.convolutions:
-            hidden = torch.relu(convolution(hidden.reshape(-1, _WINDOW * hidden.shape[-1])))
-        hidden = torch.cat([hidden.reshape(state.shape[0], -1), state, previous], dim=1)
-        film = self.film(body if self.architecture.conditioned else torch.zeros_like(body)).chunk(4, dim=1)
-        for layer, gamma, beta in zip(self.layers, film[:2], film[2:], strict=True):
-            hidden = torch.relu((1 + gamma) * layer(hidden) + beta)
-        return hidden
+def feature_shapes(network: Network) -> list[torch.Size]:
+    """Of each of `encode`'s results, without the batch axis."""
+    inputs, device = network.encoder.new(1)._asdict(), next(network.parameters()).device
+    return [
+        part.shape[1:]
+        for part in network.encode(
+            {name: torch.from_numpy(array).to(device) for name, array in inputs.items()}
+        )
+    ]

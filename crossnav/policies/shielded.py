@@ -133,7 +133,8 @@ class Shielded:
         self._memories, records = memories, np.frombuffer(memories, _Memory.dtype)
         if episode_start is not None:
             records["begun"] &= ~np.asarray(episode_start, bool).reshape(-1)
-        if deterministic and self._mode == "primitive" and hasattr(self.policy, "scores"):
+        has_scores = hasattr(self.policy, "scores") and not getattr(self.policy, "state_size", 0)
+        if deterministic and self._mode == "primitive" and has_scores:
             scores = np.ascontiguousarray(self.policy.scores(observation), np.float32)
             actions = scores.argmax(axis=1)
         else:

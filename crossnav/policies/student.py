@@ -21,11 +21,10 @@ from crossnav.perception.observation import (
 )
 from crossnav.policies.card import MAX_POLICY_BYTES, METADATA_KEY, ONNX_FILE, SHIPPED, Card
 from crossnav.policies.checksum import verify_checksum
-from crossnav.policies.features import Features, new_features
 from crossnav.robot.descriptor import Descriptor, DescriptorSource
 
-BATCH_AXIS = "batch"
-_CHUNK = 256
+BATCH_AXIS, STATE = "batch", "memory"
+_CHUNK = 16
 """Larger batches run in pieces that stay in the processor's cache."""
 
 
@@ -34,11 +33,13 @@ class _Buffers(threading.local):
 
     def __init__(self, session: onnxruntime.InferenceSession, card: Card) -> None:
         self.singles = {on: SingleObservation(ObservationArrays.zeros(motion=on)) for on in (False, True)}
-        features, binding = new_features(1), session.io_binding()
+        features, binding = card.encoder.new(1), session.io_binding()
         output = np.zeros((1, getattr(action_space(card.action_mode), "n", 3)), np.float32)
         wrap = onnxruntime.OrtValue.ortvalue_from_numpy
         for entry in session.get_inputs():
-            binding.bind_ortvalue_input(entry.name, wrap(getattr(features, entry.name)))
+            is_state = entry.name == STATE
+            array = np.zeros((1, entry.shape[1]), np.float32) if is_state else getattr(features, entry.name)
+            binding.bind_ortvalue_input(entry.name, wrap(array))
         binding.bind_ortvalue_output(session.get_outputs()[0].name, wrap(output))
         session.run_with_iobinding(binding)
         self.bound = card.encoder.workspace.array(), features, binding, output[0]
@@ -52,6 +53,7 @@ class Student:
 
     Attributes:
         card: Its architecture, action mode and trained range.
+        state_size: How many numbers it keeps between steps. Only `predict` carries them on.
     """
 
     def __init__(self, path: str | os.PathLike | bytes | None = None) -> None:
@@ -71,6 +73,7 @@ class Student:
         self.action_space = action_space(self.card.action_mode)
         self._takes_primitives = self.card.action_mode == "primitive"
         self._checked = b""
+        self.state_size = sum(one.shape[1] for one in self._session.get_inputs() if one.name == STATE)
         try:
             self._buffers = _Buffers(self._session, self.card)
         except Exception as error:
@@ -92,8 +95,14 @@ class Student:
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool = True,
-    ) -> tuple[Any, None]:
+    ) -> tuple[Any, Any]:
         """The best action for one observation or a batch, whatever `deterministic` says."""
+        if self.state_size:
+            inputs = self._encoded(observation)
+            state = np.zeros((len(inputs[0]), self.state_size), np.float32) if state is None else state
+            starts = np.reshape(False if episode_start is None else episode_start, (-1, 1))
+            scores, state = self.run(inputs, np.where(starts, np.float32(0), state))
+            return like(observation, self.actions(scores)), state
         if rows := self._take_single(observation):
             return self.actions(self.decide(rows)), None
         return like(observation, self.actions(self.scores(observation))), None
@@ -102,9 +111,7 @@ class Student:
         """(n, K) logits, or (n, 3) from a twist head; n is 1 for a single observation."""
         if rows := self._take_single(observation):
             return self.decide(rows)[None].copy()
-        features = self.card.encoder(observation)
-        self._check(np.asarray(observation["descriptor"], np.float32))
-        return self.run(features)
+        return self.run(self._encoded(observation))[0]
 
     def decide(self, rows: ObservationArrays) -> np.ndarray:
         """The scores of one observation, unchecked, in a buffer that this thread's next call overwrites."""
@@ -113,18 +120,26 @@ class Student:
         self._session.run_with_iobinding(binding)
         return scores
 
-    def run(self, features: Features) -> np.ndarray:
-        """The scores of observations that are already encoded."""
+    def run(self, inputs: Any, state: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of observations that are already encoded, and the next state."""
+        state = np.zeros((len(inputs[0]), self.state_size), np.float32) if state is None else state
+        arrays = inputs._asdict() | {STATE: state}
         pieces = [
             self._batch_session.run(
-                None, {name: getattr(features, name)[first : first + _CHUNK] for name in self._inputs}
-            )[0]
-            for first in range(0, len(features[0]), _CHUNK)
+                None, {name: arrays[name][first : first + _CHUNK] for name in self._inputs}
+            )
+            for first in range(0, len(state), _CHUNK)
         ]
-        return np.concatenate(pieces)
+        outputs = [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
+        return outputs[0], outputs[-1] if self.state_size else state
 
     def actions(self, scores: np.ndarray) -> Any:
         return scores.argmax(-1) if self._takes_primitives else scores.clip(-1, 1)
+
+    def _encoded(self, observation: Observation) -> Any:
+        inputs = self.card.encoder(observation)
+        self._check(np.asarray(observation["descriptor"], np.float32))
+        return inputs
 
     def _take_single(self, observation: Observation) -> ObservationArrays | None:
         """Copy an observation into the buffers if it fits them as it is."""

@@ -13,7 +13,7 @@ class Labels(NamedTuple):
     Attributes:
         best: (n,) k*.
         discrepancy: (n, K) D.
-        regret: (n, K) how much more the best plan behind each primitive costs, up to REGRET_WINDOW;
+        regret: (n, K) how much more the best plan behind each primitive costs, up to MAX_REGRET;
             None from an expert that has no costs.
     """
 
@@ -22,7 +22,8 @@ class Labels(NamedTuple):
     regret: np.ndarray | None = None
 
 
-REGRET_WINDOW = 0.3
+REGRET_WINDOW, MAX_REGRET = 0.3, 3.0
+"""Regrets are exact up to the first. The second is that of a collision."""
 
 
 class Expert(Protocol):

@@ -14,7 +14,7 @@ from crossnav.perception.observation import Observation, ObservationArrays, like
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.primitives import COUNT, PRIMITIVES, STOP
-from crossnav.teachers.expert import REGRET_WINDOW, Labels
+from crossnav.teachers.expert import MAX_REGRET, REGRET_WINDOW, Labels
 from crossnav.teachers.planner.beam import Beam, crowd_horizon, search_in_time
 from crossnav.teachers.planner.cost import set_up_problem
 from crossnav.teachers.planner.crowd_cost import looking_beyond
@@ -96,6 +96,8 @@ class Teacher:
         budget: Throttles it to this many whole sequences a decision, the most promising first.
     """
 
+    symmetric = True
+
     def __init__(self, budget: int | None = None) -> None:
         self.budget = 1 << 60 if budget is None else require_integer("budget", budget, 1)
         self.action_space = action_space("primitive")
@@ -128,6 +130,6 @@ class Teacher:
         rows = ObservationArrays.of(observations)
         best, costs = _plan(self.weights, self.crowd_weights, rows, new_levels(), REGRET_WINDOW, self.budget)
         least = costs.min(axis=1, keepdims=True)
-        regret = np.where(least < FAR, np.minimum(costs - least, REGRET_WINDOW), REGRET_WINDOW)
+        regret = np.where(least < FAR, np.minimum(costs - least, MAX_REGRET), MAX_REGRET)
         regret[np.arange(len(best)), best] = 0
         return Labels(best, discrepancies(rows.bodies, rows.twists, PRIMITIVES[best]), regret)

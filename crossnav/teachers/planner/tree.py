@@ -7,7 +7,7 @@ from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import LANES, Lanes, lowest, maximum, minimum, splat, store, where
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Pose, twist_lanes
-from crossnav.robot.primitives import PADDED, POSES, STOP, normalized_lanes
+from crossnav.robot.primitives import COUNT, PADDED, POSES, STOP, normalized_lanes
 from crossnav.teachers.planner.cost import (
     STAGES,
     Branch,
@@ -28,8 +28,8 @@ SAVED = 15
 
 
 def new_levels() -> np.ndarray:
-    """Work space: the open nodes at each stage but the last."""
-    return np.zeros((STAGES - 1, SAVED, PADDED), np.float32)
+    """Work space: the open nodes at each stage but the last, and the bounds of the first as they began."""
+    return np.zeros((STAGES, SAVED, PADDED), np.float32)
 
 
 @inline
@@ -78,7 +78,7 @@ def search(
 
     Args:
         window: `costs`, (COUNT,), gets the least J behind each primitive, exactly for those within this
-            of the cheapest. With FAR, nothing is pruned.
+            of the cheapest, and a lower bound for the others. With FAR, nothing is pruned.
         budget: The search ends once it has tried this many whole sequences.
     """
     for first in range(0, PADDED, LANES):
@@ -89,7 +89,8 @@ def search(
         )
         bound = _lower_bound(w, problem, branch, STAGES - 1)
         save_branch(levels[0], first, branch, where(action_mask_lanes(body, first), bound, FAR))
-    costs[:] = FAR
+    for root in range(COUNT):
+        costs[root], levels[-1, 0, root] = FAR, levels[0, -1, root]
     choice, root, depth = STOP, STOP, 0
     while depth >= 0 and budget > 0:
         bounds = levels[depth, -1]
@@ -112,4 +113,7 @@ def search(
         costs[root] = min(costs[root], lowest(where(branch.slack < 0, FAR, total_cost(w, branch))))
         if costs[root] < costs[choice] or (costs[root] == costs[choice] < FAR and root < choice):
             choice = root
+    for root in range(COUNT if 0 < window < FAR else 0):
+        if costs[root] >= FAR:
+            costs[root] = max(levels[-1, 0, root], costs[choice] + 1.001 * window)
     return choice

@@ -1,0 +1,1 @@
+"""The torch networks behind each `form` of a student."""
