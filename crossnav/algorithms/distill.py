@@ -23,7 +23,6 @@ from crossnav.algorithms.cloning import DistillationBC
 from crossnav.algorithms.config import FORMAT_VERSION, Config, migrated
 from crossnav.algorithms.curriculum import bodies_of, check_mixes
 from crossnav.algorithms.dagger import ParallelDAgger
-from crossnav.algorithms.experts import Labeller
 from crossnav.algorithms.fine_tuning import fine_tuned
 from crossnav.algorithms.mixes import name_of
 from crossnav.algorithms.rollouts import CollectionJob, collect
@@ -43,6 +42,7 @@ from crossnav.policies.card import ONNX_FILE
 from crossnav.policies.export import to_onnx
 from crossnav.policies.film import FiLMPolicy
 from crossnav.policies.forms.own import OwnNetwork
+from crossnav.policies.labeller import Labeller
 from crossnav.policies.student import Student
 from crossnav.policies.weights import load_network, new_network, stored_files
 from crossnav.user_code import import_attribute

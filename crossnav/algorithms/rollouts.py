@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossnav.algorithms.experts import Labeller
 from crossnav.algorithms.samples import Samples, mirrored_labels
 from crossnav.envs.backends import make_simulator
 from crossnav.envs.settings import Settings
@@ -14,9 +13,10 @@ from crossnav.envs.truth import observations_for
 from crossnav.errors import CrossnavError
 from crossnav.evaluation.workers import give_way_to
 from crossnav.perception.observation import mirrored
-from crossnav.policies.adapters import take_rows
+from crossnav.policies.labeller import Labeller
 from crossnav.policies.student import Student
-from crossnav.robot.primitives import PRIMITIVES
+from crossnav.policies.views.wrappers import apply_wrappers, take_rows
+from crossnav.robot.primitives import COUNT, PRIMITIVES
 from crossnav.teachers.expert import Labels
 
 LONGEST_EPISODE = 600
@@ -37,7 +37,7 @@ class CollectionJob(NamedTuple):
         states_per_episode: Longer episodes are thinned to about this many labelled states.
         easy_share: The chance to keep a state in which the student rightly repeats its last primitive.
         mirror: Whether half of the episodes are kept with left and right swapped, for a symmetric teacher.
-        wrappers: The student's sensor model.
+        wrappers: The student's sensor model. What they show is kept, and is never mirrored.
         whole_episodes: Keep every step, for a student with a state.
     """
 
@@ -72,7 +72,9 @@ def collect(teacher: Any, job: CollectionJob) -> Samples:
                     simulator.reset(index, int(rng.integers(1 << 40)))
             expert.begin(int(rng.integers(1 << 32)))
             episodes, observations, labels = _drive(job, simulator, expert, student, rng)
-            swapped = (rng.random(count) < 0.5)[episodes] & job.mirror & expert.symmetric
+            swapped = (rng.random(count) < 0.5)[episodes] & (
+                job.mirror and expert.symmetric and not job.wrappers
+            )
             for rows, is_mirrored in ((~swapped, False), (swapped, True)):
                 if rows.any():
                     seen, verdicts = take_rows(observations, rows), _label_rows(labels, rows)
@@ -92,6 +94,8 @@ def _drive(
     pace, kept = _Pace(simulator, job.states_per_episode), []
     twist_mode = job.settings.action_mode == "twist"
     actions = simulator.batch.actions.copy() if twist_mode else simulator.batch.observed.previous.copy()
+    commands = PRIMITIVES if twist_mode else np.arange(COUNT)
+    sensors, seeds = np.empty(simulator.count, object), rng.integers(1 << 32, size=simulator.count)
     memories = np.zeros((simulator.count, student.state_size if student else 0), np.float32)
     for step in range(LONGEST_EPISODE):
         running = np.flatnonzero(~simulator.batch.states["paused"])
@@ -99,20 +103,28 @@ def _drive(
             break
         taught = rng.random(len(running)) < job.beta
         wanted = (rng.random(len(running)) < pace.shares[running]) | (step == 0) | job.whole_episodes
-        if student and len(asked := running[~taught | wanted]):
-            scores, memories[asked] = student.run(
-                student.card.encoder(simulator.observations(asked)), memories[asked]
-            )
-            actions[asked] = student.actions(scores)
-        if (asked := taught | wanted | expert.needs_every_step).any():
-            rows, taught, wanted = running[asked], taught[asked], wanted[asked]
+        seen, sensed = apply_wrappers(
+            job.wrappers, simulator.observations(running), sensors[running] if step else None, seeds[running]
+        )
+        sensors[running] = sensed
+        if student and (asked := ~taught | wanted).any():
+            rows = running[asked]
+            scores, memories[rows] = student.run(student.card.encoder(take_rows(seen, asked)), memories[rows])
+            actions[rows] = student.actions(scores)
+        asked = wanted | expert.needs_every_step
+        if len(rows := running[taught & ~asked]):
+            actions[rows] = commands[expert.best(observations_for(expert, simulator, rows, clean=True), rows)]
+        if len(rows := running[asked]):
+            taught, wanted = taught[asked], wanted[asked]
             observations = observations_for(expert, simulator, rows, clean=True)
             labels = expert.label(observations, rows)
-            observations.pop("truth", None)
+            observations = (
+                take_rows(seen, asked) if job.wrappers else {key: observations[key] for key in seen}
+            )
             if student and not (twist_mode or job.whole_episodes):
                 is_easy = (actions[rows] == labels.best) & (labels.best == observations["previous"])
                 wanted &= ~is_easy | (rng.random(len(rows)) < job.easy_share)
-            actions[rows[taught]] = (PRIMITIVES[labels.best] if twist_mode else labels.best)[taught]
+            actions[rows[taught]] = commands[labels.best[taught]]
             kept.append((rows[wanted], take_rows(observations, wanted), _label_rows(labels, wanted)))
         simulator.step(actions)
         reports = simulator.batch.reports

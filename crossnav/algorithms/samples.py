@@ -63,8 +63,10 @@ class Samples(NamedTuple):
         targets = Targets(best, distinct_primitives(bodies), labels.discrepancy, regret)
         samples.targets[:] = np.minimum(np.stack(targets, axis=1), _LARGEST)
         shares = np.fmin(observations["ranges"] / bodies["max_range"][:, None], 1).clip(0)
-        for key, value in (observations | {"ranges": np.rint(shares * _RANGE_STEPS)}).items():
-            samples.observations[key] = value
+        for key in KEYS.keys() & observations.keys():
+            samples.observations[key] = (
+                np.rint(shares * _RANGE_STEPS) if key == "ranges" else observations[key]
+            )
         samples.observations["first"] = np.diff(episodes, prepend=-1) != 0
         return samples
 

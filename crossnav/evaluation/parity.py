@@ -55,7 +55,7 @@ def _learned_from(source: Any) -> str | None:
     policy = load_policy(source) if is_shipped or names_file(source) else unshielded(source)
     if (card := getattr(policy, "card", None)) is None:
         return None
-    name = getattr(card, "teacher", None) or ("teacher" if is_shipped else None)
+    name = card.teacher or ("teacher" if is_shipped else None)
     if name is None and names_file(source):
         folder = Path(source) if Path(source).is_dir() else Path(source).parent
         with suppress(CrossnavError, ValueError, KeyError, TypeError, RecursionError):

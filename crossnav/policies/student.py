@@ -34,6 +34,9 @@ class _Buffers(threading.local):
     def __init__(self, session: onnxruntime.InferenceSession, card: Card) -> None:
         self.singles = {on: SingleObservation(ObservationArrays.zeros(motion=on)) for on in (False, True)}
         features, binding = card.encoder.new(1), session.io_binding()
+        # The first run tests the weights, and a body of no size would give no numbers.
+        for name in set(features._fields) - {"previous"}:
+            getattr(features, name)[:] = 1
         output = np.zeros((1, getattr(action_space(card.action_mode), "n", 3)), np.float32)
         wrap = onnxruntime.OrtValue.ortvalue_from_numpy
         for entry in session.get_inputs():
@@ -42,6 +45,8 @@ class _Buffers(threading.local):
             binding.bind_ortvalue_input(entry.name, wrap(array))
         binding.bind_ortvalue_output(session.get_outputs()[0].name, wrap(output))
         session.run_with_iobinding(binding)
+        for array in features:
+            array[:] = 0
         self.bound = card.encoder.workspace.array(), features, binding, output[0]
 
 

@@ -9,7 +9,6 @@ from crossnav import PRIMITIVES, CrossnavError, Descriptor
 from crossnav.algorithms.cloning import Batches, DistillationBC
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.curriculum import Bodies, plan_collection, same_size
-from crossnav.algorithms.experts import Labeller, labels_from_commands
 from crossnav.algorithms.perturbation import Perturbation
 from crossnav.algorithms.rollouts import LONGEST_EPISODE, CollectionJob, collect
 from crossnav.algorithms.samples import Buffer, Samples, Targets, split_inputs, unpacked
@@ -18,6 +17,7 @@ from crossnav.envs.settings import Settings
 from crossnav.policies.card import Card
 from crossnav.policies.features import load_encoder
 from crossnav.policies.film import FiLMPolicy
+from crossnav.policies.labeller import Labeller, labels_from_commands
 from crossnav.robot.body import FIELDS
 from crossnav.teachers.planner.teacher import Teacher
 from crossnav.worlds.scenes import ENDLESS
