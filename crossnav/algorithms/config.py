@@ -77,7 +77,7 @@ class Config:
         regret_weight: Of the cross-entropy against softmax(-regret / regret_temperature).
         regret_temperature: In the units of the teacher's cost.
         expected_regret_weight: Of the regret that the student's choice is expected to have.
-        fine_tuning_steps: Environment steps of PPO after the last round. Its result is kept if it validates better.
+        fine_tuning_steps: Environment steps of PPO after the last round, kept if they validate better.
         validation_episodes: For each robot on `validation` after each round; 0 skips that.
         final_episodes: For each robot on `standard` at the end; 0 skips that.
         architecture: The network. Its fields are given like those above.
@@ -91,7 +91,7 @@ class Config:
     init: str | None = None
     backend: Literal["kinematic", "mujoco", "isaaclab"] = "kinematic"
 
-    scenes: Mix = Mix.parse("scenes", "random=45,random-hard=17,random-crowds=23,random-traffic=15")
+    scenes: Mix = Mix.parse("scenes", "random=46,random-hard=24,random-crowds=18,random-traffic=12")
     guidances: Mix = Mix.parse("guidances", "map=77,scans=15,none=8")
     rates: Mix = Mix.parse("rates", "10=75,20=19,50=3,100=3")
     faults: Mix = Mix.parse("faults", _FAULTS)
@@ -219,5 +219,7 @@ def _robot_text(field: str, source: Any) -> str | None:
 
 PRESETS = {
     "quick": Config(),
-    "full": Config(rounds=12, episodes=2200, memory=4.8, steps=3000, learning_rate=0.003, weight_decay=0.01),
+    "full": Config(
+        rounds=38, episodes=896, easy_share=0.4, memory=8, steps=1000, batch_size=1024, learning_rate=0.005
+    ),
 }

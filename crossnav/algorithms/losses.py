@@ -48,7 +48,7 @@ def _softmin(costs: Tensor, eligible: Tensor) -> Tensor:
 
 
 class DistillationLoss(nn.Module):
-    """CE(q, pi(o)) + mu * sum_k pi(k | xi(o)) D(k), and three optional terms. `Config` describes the arguments.
+    """CE(q, pi(o)) + mu * sum_k pi(k | xi(o)) D(k), and three optional terms, as in `Config`.
 
     The last `perturbed_rows` of a batch are the perturbed ones; all targets come from clean observations.
     A twist head has the squared error of its twist in place of both terms.

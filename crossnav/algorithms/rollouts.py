@@ -63,7 +63,7 @@ def collect(teacher: Any, job: CollectionJob) -> Samples:
     """Drive the job's episodes, and label the states visited on their clean observations."""
     rng, expert = np.random.default_rng(job.seed), Labeller(teacher)
     student, count = Student(job.student) if job.student else None, job.episodes if expert.batched else 1
-    kept = []
+    kept, mirrors = [], job.mirror and expert.symmetric and not job.wrappers
     with closing(make_simulator(job.settings, count)) as simulator:
         for _ in range(job.episodes // count):
             for index in range(count):

@@ -81,10 +81,11 @@ def study(
         seeds: Trainings of each variant.
         episodes: On `standard`, for each training and each of CONDITIONS.
         throttle: The throttled teacher's budget.
-        paper_steps: The paper's network is smaller and learns more slowly, so it takes this many times the steps.
+        paper_steps: How many times as many gradient steps the paper's smaller network takes.
         workers: Trainings at once. Default: one a core, as far as memory allows.
     """
-    folder, config = Path(out).expanduser(), config or config_of_study(Path(out).expanduser()) or Config()
+    folder = Path(out).expanduser()
+    config = config or config_of_study(folder) or Config()
     for name in variants:
         require_choice("variant", name, VARIANTS)
     for name in ("robot", "hold_out", "init"):

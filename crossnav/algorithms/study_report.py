@@ -46,8 +46,8 @@ def report_files(
     sections = [
         "# The study",
         f"Each variant was trained from {plan['seeds']} seeds, on {plan['rounds'] * plan['episodes']:,} "
-        f"episodes and {states:,} presented states each; the paper's network had {plan['paper_steps']} "
-        "times as many states. Unless its heading says otherwise, every figure"
+        f"episodes and {states:,} presented states each; the paper's network had "
+        f"{plan['paper_steps']} times as many states. Unless its heading says otherwise, every figure"
         f" is a percentage over "
         f"{plan['test_episodes']} episodes of `standard` for each seed, at 10 Hz with no shield. Its 95% "
         f"interval is bootstrapped by scene and by seed. "

@@ -65,6 +65,7 @@ def load_network(run: str | os.PathLike = "student", own: Network | None = None)
         own: Takes the weights, if the run trained a user's module.
     """
     folder, card = _folder_of(run), read_card(run)
+    fitted = "the student" if own else CARD_FILE
     content = read_bytes(folder / WEIGHTS_FILE, MAX_POLICY_BYTES)
     verify_checksum(content, folder / WEIGHTS_FILE, card.needs_checksum)
     if not card.architecture and own is None:
@@ -76,6 +77,6 @@ def load_network(run: str | os.PathLike = "student", own: Network | None = None)
         network.load_state_dict(safetensors.torch.load(content))
     except (SafetensorError, RuntimeError, TypeError) as error:
         raise CrossnavError(
-            f"{folder / WEIGHTS_FILE} is damaged or does not fit {'the student' if own else CARD_FILE}; copy both again."
+            f"{folder / WEIGHTS_FILE} is damaged or does not fit {fitted}; copy both again."
         ) from error
     return network, card

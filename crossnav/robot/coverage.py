@@ -40,7 +40,7 @@ RAMP_RANGE = (0.05, 6.0)
 
 
 def sample_descriptor(rng: np.random.Generator) -> Descriptor:
-    """A body from the usual part of the range. Sizes and speeds are log-uniform, with extra weight on the limits."""
+    """A usual body. Sizes and speeds are log-uniform, with extra weight on the limits."""
 
     def draw(low: float, high: float) -> float:
         return low * (high / low) ** min(max(rng.uniform(-0.05, 1.05), 0), 1)

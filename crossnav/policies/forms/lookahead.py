@@ -45,7 +45,7 @@ _LOGGED = {
     "fov": (0, 6),
 }
 """The body is read as the logarithm of (a field plus the first number) over the second."""
-_HEADING_CHANNELS, _OPTION_CHANNELS, _STATE = 8, 2 * len(TIMES) + 1 + 2 * _RUNS, len(_LOGGED) + 6
+_HEADING_CHANNELS, _OPTION_CHANNELS, _STATE = 8, 3 * len(TIMES) + 2 + 2 * _RUNS, len(_LOGGED) + 8
 _CHANNELS, _AIMS, _PAIRS, _WRAP = 24, 2, 2, 4
 _DESCRIBED = _OPTION_CHANNELS + _PAIRS + 3 * (_AIMS + 1)
 
@@ -72,9 +72,8 @@ class Geometry(Constants):
         self.keep("sizes", weighing(*sizes, *[{"half_width": 0.6, "front": 0.2, "rear": 0.2}] * 2 * _RUNS))
         self.keep("nose", weighing({"front": 0.5, "rear": 0.5}))
         self.keep("width", weighing({"half_width": 1.0}))
-        self.keep(
-            "scales", np.reshape([8] * len(TIMES) + [2] * len(TIMES) + [0.8] * 2 * _RUNS + [0.5], (-1, 1))
-        )
+        scales = [40] * len(TIMES) + [8] * len(TIMES) + [2] * len(TIMES) + [0.8] * 2 * _RUNS + [0.5, 3]
+        self.keep("scales", np.reshape(scales, (-1, 1)))
         self.keep("fields", weighing(*({name: 1 / usual} for name, (_, usual) in _LOGGED.items())))
         self.keep("floors", [floor / usual for floor, usual in _LOGGED.values()])
         self.keep("limits", weighing({"max_vx": 1}, {"max_vx": 0.2, "max_vy": 0.8}, {"max_yaw_rate": 1}))
@@ -104,7 +103,10 @@ class Geometry(Constants):
         apart = torch.cat([gaps, met.reshape(-1, 2 * _RUNS, COUNT)], 1).sqrt()
         apart = apart - (descriptor @ self.sizes)[:, :, None]
         ahead = ahead - (descriptor @ self.nose)[:, None]
-        options = (torch.cat([apart[:, : len(TIMES)], apart, ahead], 1) * self.scales).tanh()
+        posed = apart[:, : len(TIMES)]
+        # A body that is within its margin already cannot help that much.
+        spare = posed - posed[:, :1, :1].clamp(max=0.0)
+        options = (torch.cat([spare, posed, apart, ahead, ahead], 1) * self.scales).tanh()
 
         distance, bearing = observation["goal"].split(1, 1)
         distance, toward = distance.clamp(max=_GOAL_REACH), (bearing + self.phases).sin()
@@ -116,12 +118,13 @@ class Geometry(Constants):
         crossed = crossed.sqrt() - (descriptor @ self.width)[:, None]
         lengths = (torch.cat([free, (tight - goal) * 2, left, crossed], 1) * 0.5).tanh()
 
+        nearest = 1 - (crossed.amin(2) * 0.5).tanh()
         body = (descriptor @ self.fields + self.floors).log().clamp(max=3.0)
-        state = torch.cat([body, twist / (descriptor @ self.limits), toward, distance], 1)
+        state = torch.cat([body, twist / (descriptor @ self.limits), toward, distance, nearest], 1)
         lacks = (1 - descriptor @ self.extras).relu()
         headings = torch.cat([lengths, angles], 1)
         previous = observation["previous"].reshape(-1, 1).to(state.dtype)
-        return options, headings, state, frames[:, HELD], toward * distance, lacks, previous
+        return options, headings, state, frames[:, HELD], toward * distance, 4 / top, lacks, previous
 
 
 class LookaheadNetwork(Network, Constants):
@@ -159,7 +162,7 @@ class LookaheadNetwork(Network, Constants):
         return self.geometry(inputs)
 
     def score(self, *features: Tensor) -> Tensor:
-        options, headings, state, frames, goal, lacks, previous = features
+        options, headings, state, frames, goal, pace, lacks, previous = features
         state = state if self._conditioned else state * self.read
         gain, shift, trunk_gain, trunk_shift, option_gain = self.film(state).split(self._splits, 1)
         aims, seen = self._aims(headings, gain, shift)
@@ -173,7 +176,7 @@ class LookaheadNetwork(Network, Constants):
             return direct
         # Primitives differ by less than bfloat16 can tell at an aim's distance.
         with torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext():
-            relative = self._beside(torch.cat([aims.float(), goal[:, None]], 1), frames)
+            relative = self._beside(torch.cat([aims.float(), goal[:, None]], 1), frames, pace)
         described = torch.cat([options, pairs.reshape(-1, _PAIRS, COUNT), relative], 1).to(early.dtype)
         hidden = self.option((described * option_gain[:, :, None]).transpose(1, 2).reshape(-1, _DESCRIBED))
         hidden = (
@@ -193,10 +196,10 @@ class LookaheadNetwork(Network, Constants):
         weights = (liking * 4).softmax(2)
         return (weights * reach.sigmoid()) @ (self.headings * _GOAL_REACH), (weights @ hidden).flatten(1)
 
-    def _beside(self, aims: Tensor, frames: Tensor) -> Tensor:
+    def _beside(self, aims: Tensor, frames: Tensor, pace: Tensor) -> Tensor:
         """Of each aim from each held pose: the cosine and sine of its bearing, and the distance gained."""
         local = pad(aims, (0, 1), value=-1) @ frames.reshape(-1, 3, 2 * COUNT)
         local = local.reshape(-1, _AIMS + 1, 2, COUNT)
         distances = ((local * local).sum(2, keepdim=True) + 1e-3).sqrt()
-        gained = (distances[..., :1] - distances) * 4
+        gained = (distances[..., :1] - distances) * pace[:, None]
         return torch.cat([local / distances, gained], 2).reshape(-1, 3 * (_AIMS + 1), COUNT)

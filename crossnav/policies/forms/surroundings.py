@@ -84,7 +84,7 @@ class Meetings(Constants):
         self.keep("forms", [np.kron(form, np.eye(2)) for form in forms])
 
     def forward(self, ranges: Tensor, points: Tensor, runs: Tensor) -> Tensor:
-        """`points` and `runs` are (n, 4, any): places at one time, and velocities. `ranges` ranks the points."""
+        """`points` and `runs` are (n, 4, any): places at one time, and velocities."""
         nearest = (ranges * self.crowding).topk(_MOVING_POINTS, 2, largest=False, sorted=False).indices
         points, runs = points.gather(2, torch.cat([nearest] * 4, 1))[:, None], runs[:, None]
         of_points, of_runs = self.forms @ points, self.forms @ runs
