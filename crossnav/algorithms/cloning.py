@@ -119,7 +119,9 @@ class DistillationBC(bc.BC):
         with torch.autocast("cpu", enabled=self._in_bfloat16):
             is_recurrent = self.network.state_size > 0
             scores = (
-                self._unrolled(inputs) if is_recurrent else self.network.score(*self._buffer.split(inputs))
+                self._unrolled(inputs)
+                if is_recurrent
+                else self.network.scores_of(*self._buffer.split(inputs))
             )
         terms = self._loss(scores.float(), Targets(*targets.float().unbind(1)))
         self._totals += torch.stack(terms).detach()
@@ -130,7 +132,7 @@ class DistillationBC(bc.BC):
         runs, size = inputs.reshape(-1, self.config.sequence_length, inputs.shape[1]), self.network.state_size
         state, scores = inputs.new_zeros(len(runs), size), []
         for step in runs.unbind(1):
-            output = self.network.score(*self._buffer.split(step), state * (1 - step[:, -1:]))
+            output = self.network.scores_of(*self._buffer.split(step), state * (1 - step[:, -1:]))
             state = output[:, -size:]
             scores.append(output[:, :-size])
         return torch.stack(scores, 1).flatten(0, 1)

@@ -72,14 +72,13 @@ def collect(teacher: Any, job: CollectionJob) -> Samples:
                     simulator.reset(index, int(rng.integers(1 << 40)))
             expert.begin(int(rng.integers(1 << 32)))
             episodes, observations, labels = _drive(job, simulator, expert, student, rng)
-            swapped = (rng.random(count) < 0.5)[episodes] & (
-                job.mirror and expert.symmetric and not job.wrappers
-            )
+            swapped = (rng.random(count) < 0.5)[episodes] & mirrors
             for rows, is_mirrored in ((~swapped, False), (swapped, True)):
                 if rows.any():
                     seen, verdicts = take_rows(observations, rows), _label_rows(labels, rows)
-                    side = (mirrored(seen), mirrored_labels(verdicts)) if is_mirrored else (seen, verdicts)
-                    kept.append(Samples.of(*side, episodes[rows]))
+                    if is_mirrored:
+                        seen, verdicts = mirrored(seen), mirrored_labels(verdicts)
+                    kept.append(Samples.of(seen, verdicts, episodes[rows]))
     return Samples.joined(kept)
 
 
@@ -118,9 +117,8 @@ def _drive(
             taught, wanted = taught[asked], wanted[asked]
             observations = observations_for(expert, simulator, rows, clean=True)
             labels = expert.label(observations, rows)
-            observations = (
-                take_rows(seen, asked) if job.wrappers else {key: observations[key] for key in seen}
-            )
+            observations.pop("truth", None)
+            observations = take_rows(seen, asked) if job.wrappers else observations
             if student and not (twist_mode or job.whole_episodes):
                 is_easy = (actions[rows] == labels.best) & (labels.best == observations["previous"])
                 wanted &= ~is_easy | (rng.random(len(rows)) < job.easy_share)

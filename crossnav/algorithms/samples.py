@@ -63,10 +63,9 @@ class Samples(NamedTuple):
         targets = Targets(best, distinct_primitives(bodies), labels.discrepancy, regret)
         samples.targets[:] = np.minimum(np.stack(targets, axis=1), _LARGEST)
         shares = np.fmin(observations["ranges"] / bodies["max_range"][:, None], 1).clip(0)
-        for key in KEYS.keys() & observations.keys():
-            samples.observations[key] = (
-                np.rint(shares * _RANGE_STEPS) if key == "ranges" else observations[key]
-            )
+        compact = observations | {"ranges": np.rint(shares * _RANGE_STEPS)}
+        for key in KEYS.keys() & compact.keys():
+            samples.observations[key] = compact[key]
         samples.observations["first"] = np.diff(episodes, prepend=-1) != 0
         return samples
 
@@ -93,7 +92,7 @@ class Samples(NamedTuple):
 
 def unpacked(stored: np.ndarray) -> Observation:
     """`Samples.observations` in the environment's form."""
-    observations = {name: stored[name].astype(key.dtype) for name, key in KEYS.items()}
+    observations: Observation = {name: stored[name].astype(key.dtype) for name, key in KEYS.items()}
     reach = stored["descriptor"][:, FIELDS.index("max_range"), None]
     return observations | {"ranges": stored["ranges"] / np.float32(_RANGE_STEPS) * reach}
 

@@ -53,7 +53,7 @@ class _ActorAndCritic(nn.Module):
         return self.forward_actor(features), self.forward_critic(features)
 
     def forward_actor(self, features: list[Tensor]) -> Tensor:
-        return self.actor.score(*features)
+        return self.actor.scores_of(*features)
 
     def forward_critic(self, features: list[Tensor]) -> Tensor:
         return self.critic(torch.cat([part.reshape(len(part), -1) for part in features], dim=1))

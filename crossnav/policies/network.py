@@ -55,14 +55,14 @@ class Network(nn.Module):
     def encode(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
         return tuple(inputs.values())
 
-    def score(self, *features: Tensor) -> Tensor:
+    def scores_of(self, *features: Tensor) -> Tensor:
         raise NotImplementedError
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
-        return self.score(*self.encode(inputs))
+        return self.scores_of(*self.encode(inputs))
 
     def features(self, observation: Observation) -> list[Tensor]:
-        """What `score` takes, for a batch of the environment's arrays with any number of beams."""
+        """What `scores_of` takes, for a batch of the environment's arrays with any number of beams."""
         inputs, device = self.encoder(observation)._asdict(), next(self.parameters()).device
         pieces = zip(
             *(torch.from_numpy(array).to(device).split(_PIECE) for array in inputs.values()), strict=True

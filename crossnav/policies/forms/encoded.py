@@ -24,6 +24,7 @@ _SHARPNESS = 20.0
 class EncodedNetwork(Network):
     """It reads the fields of `Features`."""
 
+    architecture: Architecture
     indices: Tensor
 
     def __init__(self, architecture: Architecture, encoder: Encoder | None = None) -> None:
@@ -48,7 +49,7 @@ class EncodedNetwork(Network):
             self.score = nn.Sequential(nn.ReLU(), nn.Linear(narrow, narrow), nn.ReLU(), nn.Linear(narrow, 1))
             nn.init.zeros_(self.output.weight)
 
-    def score(self, *features: Tensor) -> Tensor:
+    def scores_of(self, *features: Tensor) -> Tensor:
         scan, state, previous, body, options, offered = features
         hidden = self.trunk(scan, state, previous, body)
         output = self.output(hidden)

@@ -139,11 +139,10 @@ class LookaheadNetwork(Network, Constants):
         self.keep("headings", UNIT_HEADINGS.T)
         self.keep("needs", MASKED * np.array([PRIMITIVES[:, 1] != 0, PRIMITIVES[:, 0] < 0]))
         self.keep("read", [architecture.conditioned or index >= len(_LOGGED) for index in range(_STATE)])
-        self.film = nn.Sequential(nn.Linear(_STATE, 64), nn.ReLU(), nn.Linear(64, sum(self._splits)))
-        with torch.no_grad():
-            gains = self.film[2].bias.split(self._splits)
-            for gain in gains[::2]:
-                gain += 1
+        modulation = nn.Linear(64, sum(self._splits))
+        for gain in modulation.bias.data.split(self._splits)[::2]:
+            gain += 1
+        self.film = nn.Sequential(nn.Linear(_STATE, 64), nn.ReLU(), modulation)
         self.first = nn.Conv1d(_HEADING_CHANNELS, _CHANNELS, 5, bias=False)
         self.compass = nn.Parameter(torch.zeros(_CHANNELS, HEADINGS + _WRAP))
         self.second = nn.Conv1d(_CHANNELS, _CHANNELS, 3, dilation=2)
@@ -161,7 +160,7 @@ class LookaheadNetwork(Network, Constants):
     def encode(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
         return self.geometry(inputs)
 
-    def score(self, *features: Tensor) -> Tensor:
+    def scores_of(self, *features: Tensor) -> Tensor:
         options, headings, state, frames, goal, pace, lacks, previous = features
         state = state if self._conditioned else state * self.read
         gain, shift, trunk_gain, trunk_shift, option_gain = self.film(state).split(self._splits, 1)

@@ -27,7 +27,7 @@ class OwnNetwork(Network):
         self.module, self.architecture, self.encoder = module, None, load_encoder("observation")
         self.state_size = require_integer("state_size", getattr(module, "state_size", 0), 0)
 
-    def score(self, *features: Tensor) -> Tensor:
+    def scores_of(self, *features: Tensor) -> Tensor:
         """The scores; with a state as the last feature, the scores and the next state side by side."""
         observation = dict(zip(KEYS, features, strict=False))
         observation["previous"] = observation["previous"].long()
@@ -42,7 +42,7 @@ class OwnNetwork(Network):
         try:
             with torch.no_grad():
                 state = [torch.zeros(count, self.state_size)] * (self.state_size > 0)
-                shape = tuple(self.eval().score(*features, *state).shape)
+                shape = tuple(self.eval().scores_of(*features, *state).shape)
         except Exception as error:
             raise CrossnavError(
                 f"student fails on a dict of batched observation tensors ({describe_error(error)}); mend it."

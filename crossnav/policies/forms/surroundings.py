@@ -80,7 +80,7 @@ class Meetings(Constants):
         # Near things fill many sectors, of which a few are enough.
         self.keep("crowding", np.resize([1, 2.5, 1.6, 2.5], SECTORS))
         # Of a difference (x, y, vx, vy): the squared speed, the closing rate and the squared distance.
-        forms = [[[0, 0], [0, 1]], [[0, -0.5], [-0.5, 0]], [[1, 0], [0, 0]]]
+        forms = np.array([[[0, 0], [0, 1]], [[0, -0.5], [-0.5, 0]], [[1, 0], [0, 0]]])
         self.keep("forms", [np.kron(form, np.eye(2)) for form in forms])
 
     def forward(self, ranges: Tensor, points: Tensor, runs: Tensor) -> Tensor:
