@@ -220,6 +220,13 @@ def _robot_text(field: str, source: Any) -> str | None:
 PRESETS = {
     "quick": Config(),
     "full": Config(
-        rounds=38, episodes=896, easy_share=0.4, memory=8, steps=1000, batch_size=1024, learning_rate=0.005
+        rounds=40,
+        episodes=624,
+        easy_share=0.4,
+        memory=7,
+        steps=720,
+        batch_size=1024,
+        learning_rate=0.005,
+        validation_episodes=9,
     ),
 }

@@ -5,7 +5,9 @@ from pathlib import Path
 import tyro
 
 from crossnav.cli.options import needing_extra
+from crossnav.files import read_bytes
 from crossnav.outputs import write_new
+from crossnav.policies.card import MAX_POLICY_BYTES, ONNX_FILE
 
 
 def run(folder: tyro.conf.Positional[str], out: Path) -> None:
@@ -17,8 +19,14 @@ def run(folder: tyro.conf.Positional[str], out: Path) -> None:
     """
     with needing_extra("sb3"):
         from crossnav.policies.export import to_onnx
-        from crossnav.policies.weights import load_network
+        from crossnav.policies.weights import load_network, read_card, run_folder
 
-    content = to_onnx(*load_network(folder))
+    # The code of a user's own module is not in the run, whose every round is exported for that reason.
+    is_own = not read_card(folder).architecture
+    content = (
+        read_bytes(run_folder(folder) / ONNX_FILE, MAX_POLICY_BYTES)
+        if is_own
+        else to_onnx(*load_network(folder))
+    )
     write_new(out, content)
     print(f"Wrote {out} ({len(content) / 1000:,.0f} kB).")

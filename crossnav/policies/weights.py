@@ -43,7 +43,7 @@ def stored_files(network: Network, card: Card) -> dict[str, bytes]:
     return {WEIGHTS_FILE: weights, CARD_FILE: card.to_json().encode()}
 
 
-def _folder_of(run: str | os.PathLike) -> Path:
+def run_folder(run: str | os.PathLike) -> Path:
     folder = SHIPPED if run == "student" else Path(run).expanduser()
     folder = folder.parent if folder.is_file() else folder
     if not (folder / WEIGHTS_FILE).is_file():
@@ -54,7 +54,7 @@ def _folder_of(run: str | os.PathLike) -> Path:
 
 
 def read_card(run: str | os.PathLike) -> Card:
-    path = _folder_of(run) / CARD_FILE
+    path = run_folder(run) / CARD_FILE
     return Card.from_json(read_bytes(path, MAX_BYTES), path)
 
 
@@ -64,7 +64,7 @@ def load_network(run: str | os.PathLike = "student", own: Network | None = None)
     Args:
         own: Takes the weights, if the run trained a user's module.
     """
-    folder, card = _folder_of(run), read_card(run)
+    folder, card = run_folder(run), read_card(run)
     fitted = "the student" if own else CARD_FILE
     content = read_bytes(folder / WEIGHTS_FILE, MAX_POLICY_BYTES)
     verify_checksum(content, folder / WEIGHTS_FILE, card.needs_checksum)

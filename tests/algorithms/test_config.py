@@ -16,6 +16,8 @@ def read(path):
 def test_a_stored_configuration_opens():
     config = read(STORED / "run_config_v1.json")
     assert (config.rounds, config.hold_out, config.architecture.form) == (3, "b2", "paper")
+    assert config.scenes.texts() == ["random=85", "random-hard=15"]
+    assert read(STORED / "run_config_v2.json").scenes.texts() == ["doorways=3", "random-crowds"]
 
 
 def test_a_configuration_survives_its_file(tmp_path):

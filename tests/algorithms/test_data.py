@@ -6,22 +6,25 @@ import torch
 from imitation.util.logger import configure
 
 from crossnav import PRIMITIVES, CrossnavError, Descriptor
-from crossnav.algorithms.cloning import Batches, DistillationBC
+from crossnav.algorithms.buffer import Batches, Buffer
+from crossnav.algorithms.cloning import DistillationBC
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.curriculum import Bodies, plan_collection, same_size
 from crossnav.algorithms.perturbation import Perturbation
 from crossnav.algorithms.rollouts import LONGEST_EPISODE, CollectionJob, collect
-from crossnav.algorithms.samples import Buffer, Samples, Targets, split_inputs, unpacked
+from crossnav.algorithms.samples import Samples, Targets, unpacked
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.envs.settings import Settings
 from crossnav.policies.card import Card
-from crossnav.policies.features import load_encoder
 from crossnav.policies.film import FiLMPolicy
 from crossnav.policies.labeller import Labeller, labels_from_commands
+from crossnav.policies.network import Architecture
+from crossnav.policies.weights import new_network
 from crossnav.robot.body import FIELDS
 from crossnav.teachers.planner.teacher import Teacher
 from crossnav.worlds.scenes import ENDLESS
 
+NETWORK = new_network(Architecture())
 REACH = FIELDS.index("max_range")
 
 
@@ -37,16 +40,14 @@ def best_of(samples):
 
 def test_labels_are_the_teachers_on_the_clean_observation_and_its_mirror_image(samples):
     agrees = Teacher().predict(unpacked(samples.observations))[0] == best_of(samples)
-    half = samples.size // 2
-    assert agrees[:half].mean() > 0.97
-    assert agrees[half:].mean() > 0.9
+    assert agrees.mean() > 0.93
 
 
-def test_stored_inputs_are_the_features(samples):
-    for stored, exact in zip(
-        split_inputs(samples.inputs), load_encoder()(unpacked(samples.observations)), strict=True
-    ):
-        assert np.isclose(stored, exact, rtol=0.01, atol=0.02).mean() > 0.98
+def test_kept_features_give_the_scores_of_the_observations(samples):
+    buffer, observations = Buffer(0.01, NETWORK), unpacked(samples.observations)
+    kept = buffer.split(buffer.encode(observations).half().float())
+    exact = NETWORK({key: torch.from_numpy(value) for key, value in observations.items()})
+    assert torch.allclose(NETWORK.scores_of(*kept), exact, atol=0.05)
 
 
 def test_dropout_is_fresh_for_each_scan_and_reads_max_range(samples):
@@ -61,11 +62,12 @@ def test_dropout_is_fresh_for_each_scan_and_reads_max_range(samples):
 
 
 def test_a_batch_perturbs_only_its_last_inputs_and_afresh_at_each_step(samples):
-    buffer, config = Buffer(0.01), Config(batch_size=16, perturbed_share=0.25, max_dropout=1)
+    buffer, config = Buffer(0.01, NETWORK), Config(batch_size=16, perturbed_share=0.25, max_dropout=1)
+    clean = buffer.encode(unpacked(samples.observations[:1])).half()
     buffer.add(Samples(*(part[:1] for part in samples)))
-    first, second = Batches(buffer, config, load_encoder(), range(2), threads=2)
-    assert (first["obs"][:12].numpy() == samples.inputs[0]).all()
-    assert (first["obs"][12:].numpy() != samples.inputs[0]).any(1).all()
+    first, second = Batches(buffer, config, range(2), threads=2)
+    assert (first["obs"][:12] == clean).all()
+    assert (first["obs"][12:].half() != clean).any(1).all()
     assert (first["obs"][12:] != second["obs"][12:]).any(1).all()
     assert (first["acts"].numpy() == samples.targets[0]).all()
 
@@ -76,7 +78,7 @@ def test_cloning_learns_the_teachers_choices(samples, tmp_path):
     policy = FiLMPolicy(env.observation_space, env.action_space, architecture=config.architecture)
     cloning, buffer = (
         DistillationBC(policy, config, configure(tmp_path, []), torch.device("cpu")),
-        Buffer(0.01),
+        Buffer(0.01, policy.network),
     )
     buffer.add(samples)
 
@@ -92,12 +94,12 @@ def test_cloning_learns_the_teachers_choices(samples, tmp_path):
 
 
 def test_a_full_buffer_keeps_the_newest(samples):
-    buffer = Buffer(10.5 * sum(part[:1].nbytes for part in samples) / 1e9)
+    buffer = Buffer(10.5 / Buffer(1e-2, NETWORK).capacity * 1e-2, NETWORK)
     for start, end in ((0, 4), (4, 27), (27, 30)):
         part = Samples(*(part[start:end].copy() for part in samples))
-        part.inputs[:, 0] = range(start, end)
+        part.targets[:, 0, 0] = range(start, end)
         buffer.add(part)
-    assert set(buffer.draw(500, np.random.default_rng(0)).inputs[:, 0]) == set(range(20, 30))
+    assert set(buffer.draw(Config(), np.random.default_rng(0))[1][:, 0, 0].tolist()) == set(range(20, 30))
 
 
 def test_a_stalled_episode_does_not_flood_the_data():

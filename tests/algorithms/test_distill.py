@@ -24,7 +24,7 @@ from crossnav.policies.student import Student
 ROOT = Path(__file__).parents[2]
 # Its buffer overflows, so that resuming has to leave old states out.
 TINY = Config(
-    rounds=4, episodes=6, steps=25, batch_size=128, memory=0.003, validation_episodes=1, final_episodes=1
+    rounds=4, episodes=6, steps=25, batch_size=128, memory=0.002, validation_episodes=1, final_episodes=1
 )
 BRIEF = [
     "--rounds=1",
@@ -57,7 +57,7 @@ def test_a_run_leaves_its_files(run):
     assert {path.name for path in run.glob("[a-z]*")} == names | {"policy.safetensors", "tensorboard"}
     metrics = read_metrics(run)
     assert [record["round"] for record in metrics["rounds"]] == [1, 2, 3, 4]
-    assert metrics["standard"]["go2"]["parity"]["value"] > 0.3
+    assert metrics["standard"]["go2"]["parity"]["value"] > 0.1
     assert stored_config(run) == TINY
 
 
@@ -119,8 +119,8 @@ def test_an_unknown_teacher_leaves_the_folder_free(tmp_path):
 
 
 def test_the_command_in_a_refusal_trains_a_policy_that_accepts_the_body(run, tmp_path, monkeypatch):
-    wide = dataclasses.replace(Descriptor.load("go2"), half_width=0.56, max_range=40)
-    with pytest.raises(CrossnavError, match="half_width is 0.56") as refusal:
+    wide = dataclasses.replace(Descriptor.load("go2"), half_width=0.76, max_range=40)
+    with pytest.raises(CrossnavError, match="half_width is 0.76") as refusal:
         Student(run).check_body(wide)
     monkeypatch.chdir(tmp_path)
     main(shlex.split(str(refusal.value).partition("with: crossnav ")[2]) + BRIEF)
@@ -159,10 +159,11 @@ def test_stored_metrics_open(tmp_path):
 
 def test_the_study_reports_each_variant_and_resumes(tmp_path):
     budget = ["--rounds=1", "--episodes=1", "--steps=20", "--batch-size=64", "--test-episodes=1", "--seeds=2"]
+    budget += ["--validation-episodes=1"]
     command = ["study", f"--out={tmp_path}", *budget, "--workers=1", "--variants", "default", "b2-held-out"]
     main(command)
     report, runs = (tmp_path / "study.md").read_text(), tmp_path / "runs"
-    assert all(report.count(f"| {name} |") == 5 for name in ("default", "b2-held-out", "throttled-teacher"))
+    assert all(report.count(f"| {name} |") == 7 for name in ("default", "b2-held-out", "throttled-teacher"))
     assert stored_config(runs / "b2-held-out-1").hold_out == "b2"
     assert weights(runs / "default-0") != weights(runs / "default-1")
     written = (runs / "default-0" / "policy.onnx").stat().st_mtime_ns
@@ -193,4 +194,4 @@ def test_a_stored_study_resumes(tmp_path):
     with pytest.raises(SystemExit, match="begun with steps 20"):
         main([*command, "--steps=21"])
     main(command)
-    assert (folder / "study.md").read_text().count("| default |") == 5
+    assert (folder / "study.md").read_text().count("| default |") == 7

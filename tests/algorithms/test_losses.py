@@ -80,3 +80,9 @@ def test_first_step_and_decay_by_hand():
 
 def test_the_rate_rises_holds_and_ends_low():
     assert [rate_at(x) for x in (0.01, 0.2, 0.65, 1)] == pytest.approx([0.5, 1, 0.5, 0.01])
+
+
+def test_expected_regret_by_hand():
+    loss = DistillationLoss(temperature=1e-3, expected_regret_weight=2)
+    terms = loss(logits((0.4, 0.3, 0.2, 0.1)), targets((0, 1, 1, 1), regret=(0, 0.1, 3, 0)))
+    assert terms.loss.item() == pytest.approx(-log(0.4) + 2 * (0.03 + 0.6))
