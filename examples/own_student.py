@@ -35,14 +35,14 @@ class Recurrent(nn.Module):
         return self.head(torch.cat([seen, state], 1)), state
 
 
-def main(out: Path = Path("runs/gru"), rounds: int = 8, episodes: int = 320, steps: int = 600) -> float:
+def main(out: Path = Path("runs/gru"), rounds: int = 8, episodes: int = 320, steps: int = 600):
     budget = {"rounds": rounds, "episodes": episodes, "steps": steps, "sequence_length": 8}
     mix = {"robot": "go2", "scenes": "random", "rates": "10", "faults": "", "perturbed_share": 0}
     config = Config(**budget, **mix, validation_episodes=0, final_episodes=0)
     distill(out, config, student=Recurrent, resume=True)
     results = crossnav.evaluate([out, "random"], "go2", "standard", min(episodes, 90))
     print(results)
-    return results.summaries[0].metrics["parity"].value
+    return results
 
 
 if __name__ == "__main__":

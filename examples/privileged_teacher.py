@@ -25,16 +25,15 @@ class Privileged:
         return self.oracle.predict(observation, state)
 
 
-def main(out: Path = Path("runs/privileged"), rounds: int = 4, episodes: int = 96, steps: int = 300) -> float:
+def main(out: Path = Path("runs/privileged"), rounds: int = 4, episodes: int = 96, steps: int = 300):
     mix = {"robot": "go2", "scenes": "random", "rates": "10", "faults": "", "beta": 0.6}
     budget = {"rounds": rounds, "episodes": episodes, "steps": steps}
     config = Config(**mix, **budget, validation_episodes=0, final_episodes=0)
     distill(out, config, teacher=Privileged, resume=True)
-    results = crossnav.evaluate(
-        [out, Privileged, "random"], "go2", "standard", min(episodes, 90), teacher=None
-    )
+    policies = [out, Privileged, "random"]
+    results = crossnav.evaluate(policies, "go2", "standard", min(episodes, 90), teacher=None)
     print(results)
-    return results.summaries[0].metrics["success"].value
+    return results
 
 
 if __name__ == "__main__":

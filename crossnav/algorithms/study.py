@@ -77,7 +77,7 @@ def study(
     """Run the study in the folder `out`, or whatever of it is left, and return its tables as Markdown.
 
     Args:
-        config: The budget and the settings that all variants share. Default: those that it began with, or `quick`.
+        config: The budget and the settings that all variants share. Default: those in `out`, or `quick`.
         seeds: Trainings of each variant.
         episodes: On `standard`, for each training and each of CONDITIONS.
         throttle: The throttled teacher's budget.

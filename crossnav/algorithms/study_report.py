@@ -36,11 +36,9 @@ _PLOTTED = ("success", "parity")
 def report_files(
     findings: Findings, histories: dict[str, list[Any]], plan: dict[str, Any]
 ) -> dict[str, bytes]:
-    """The content of each file of the report, by name. `histories` has the rounds of each variant's first seed."""
-    clean, levels = (
-        findings[Condition("go2")],
-        [one.dropout for one in findings if one == Condition("go2", one.dropout)],
-    )
+    """The content of each file of the report, by name. `histories` has each variant's first run."""
+    clean = findings[Condition("go2")]
+    levels = [one.dropout for one in findings if one == Condition("go2", one.dropout)]
     states = plan["rounds"] * plan["steps"] * plan["batch_size"]
     changes = {name: [_change(findings[Condition("go2", 0.05)][name], one)] for name, one in clean.items()}
     sections = [
