@@ -17,6 +17,7 @@ from crossnav.algorithms.cloning import DistillationBC
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.dagger import ParallelDAgger
 from crossnav.algorithms.distill import distill, read_metrics, stored_config
+from crossnav.algorithms.study import config_of_study
 from crossnav.cli.main import main
 from crossnav.outputs import claimed
 from crossnav.policies.student import Student
@@ -175,8 +176,9 @@ def test_the_study_reports_each_variant_and_resumes(tmp_path):
         main([*command, "--throttle=3"])
 
 
-def test_a_stored_unfinished_run_resumes_and_keeps_its_first_round(tmp_path):
-    folder = shutil.copytree(ROOT / "tests" / "stored" / "checkpoint_v1", tmp_path / "run")
+@pytest.mark.parametrize("name", ["checkpoint_v1", "checkpoint_v2"])
+def test_a_stored_unfinished_run_resumes_and_keeps_its_first_round(name, tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / name, tmp_path / "run")
     (first,) = read_metrics(folder)["rounds"]
     metrics = distill(folder, resume=True, workers=1, device="cpu", progress=False)
     assert metrics["rounds"][0] == first
@@ -195,3 +197,8 @@ def test_a_stored_study_resumes(tmp_path):
         main([*command, "--steps=21"])
     main(command)
     assert (folder / "study.md").read_text().count("| default |") == 7
+
+
+def test_a_stored_study_of_version_2_gives_its_settings():
+    config = config_of_study(ROOT / "tests" / "stored" / "study_v2")
+    assert (config.steps, config.scenes.texts(), config.architecture.form) == (20, ["random"], "lookahead")
