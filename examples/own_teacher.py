@@ -18,7 +18,7 @@ class Planner:
     symmetric = True
 
     def reset(self) -> None:
-        self.mppi = MPPI(self.move, self.cost, 6, ONE.diag() / 6, 1000, 20, u_min=-ONE, u_max=ONE)
+        self.mppi = MPPI(self.move, self.cost, 6, ONE.diag() / 6, 1000, 24, u_min=-ONE, u_max=ONE)
 
     def predict(self, observation: dict):
         """(vx, vy, yaw rate) in shares of the body's limits."""
@@ -40,13 +40,14 @@ class Planner:
         gap = torch.maximum(along, (cos * y - sin * x).abs() - side).amin(1)
         way = self.goal - torch.complex(state[:, 0], state[:, 1])
         askew = (1 - (way.angle() - state[:, 2]).cos()) * way.abs().clamp(max=1)
-        return 15 * way.abs() + 4 * askew + 300 * (gap < 0.04) + 20 * (-10 * gap.relu()).exp()
+        return 15 * way.abs() + 4 * askew + 300 * (gap < 0.06) + 30 * (-8 * gap.relu()).exp()
 
 
-def main(out: Path = Path("runs/mppi"), rounds: int = 4, episodes: int = 32, steps: int = 300):
-    mix = {"robot": "go2", "scenes": "random", "rates": "10", "faults": "", "easy_share": 1}
+def main(out: Path = Path("runs/mppi"), rounds: int = 6, episodes: int = 32, steps: int = 200):
+    mix = {"robot": "go2", "scenes": "random", "rates": "10", "faults": "", "easy_share": 1, "beta": 0.5}
     budget = {"rounds": rounds, "episodes": episodes, "steps": steps, "states_per_episode": 600}
-    config = Config(**mix, **budget, validation_episodes=0, final_episodes=0)
+    noisy = {"softness": 1, "temperature": 0.01, "regret_weight": 0, "expected_regret_weight": 0}
+    config = Config(**mix, **budget, **noisy, validation_episodes=0, final_episodes=0)
     distill(out, config, teacher=Planner, resume=True)
     results = crossnav.evaluate([out, Planner], "go2", "standard", min(3 * episodes, 90), teacher=None)
     print(results)

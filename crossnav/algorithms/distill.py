@@ -72,13 +72,19 @@ def distill(
     Args:
         config: Default: that of the run being resumed, or the `quick` preset.
         teacher: An object that `load_policy` takes, in place of the configuration's teacher.
-        student: A torch module to train, in place of the configuration's. See `OwnNetwork`.
+        student: A torch module from a dict of batched observation tensors to (n, 44) logits, or its class.
         resume: Go on from the last round that `out` holds.
         workers: Processes for rollouts and evaluation. Default: one a core.
         ray: The address of a Ray cluster to use in their place.
         device: "cpu", "cuda", or "auto" for a GPU when there is one.
         cuda_graph: As for `DistillationBC`.
         progress: Show progress bars, a line for each round, and the final table.
+
+    Returns:
+        Each round's losses and results under "rounds", and the last results under "standard".
+
+    Raises:
+        CrossnavError: For a bad setting, a teacher or student that fails, or a folder that is in use.
     """
     folder, place = Path(out).expanduser(), _choose_device(device)
     with claimed(folder, CONFIG_FILE, resume) as begun, ExitStack() as stack:

@@ -53,6 +53,9 @@ def to_onnx(network: Network, card: Card | None = None) -> bytes:
     """The content of a policy.onnx, from observation keys to "scores" and "twist_command".
 
     The `paper` and `geometry` forms read the fields of `Features`, and give only "scores".
+
+    Raises:
+        CrossnavError: If a user's module has operations that ONNX lacks.
     """
     graph_of = traced(network.architecture) if network.architecture else _trace(copy.deepcopy(network).cpu())
     model, weights = onnx.load_from_string(graph_of), _File(network).state_dict()

@@ -53,6 +53,9 @@ def load_policy(source: Any, wrappers: Sequence[WrapperSource] = ()) -> Policy:
             object with `predict`, a function of the observation, or a class or factory that makes either.
         wrappers: Gymnasium observation wrappers to put between the environment and it, innermost first.
             An SB3 model gets the flat view, VecNormalize and VecFrameStack of its own environment unasked.
+
+    Raises:
+        CrossnavError: If the source cannot be found or made, is damaged, or is a pickle.
     """
     return adapt_policy(make_policy(source), policy_name(source), wrappers)
 

@@ -102,7 +102,8 @@ class Shielded:
         delay: The longest that a command may take to reach the base, in seconds.
 
     Attributes:
-        decisions, interventions: How many actions it has screened, and how many it has replaced.
+        decisions: How many actions it has screened.
+        interventions: How many it has replaced.
         intervened: (n,) whether it replaced each action of the last call.
     """
 

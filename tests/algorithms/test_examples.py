@@ -14,7 +14,7 @@ def run_example(tmp_path, monkeypatch):
 
     def run(name, **options):
         assert len((EXAMPLES / name).read_text().splitlines()) <= 60
-        return runpy.run_path(str(EXAMPLES / name))["main"](out=tmp_path, rounds=1, **options)
+        return runpy.run_path(str(EXAMPLES / name))["main"](out=tmp_path, **{"rounds": 1} | options)
 
     return run
 
@@ -29,7 +29,7 @@ def test_dagger(run_example, capsys):
 
 
 def test_a_gru_agrees_with_its_teacher_far_more_than_chance_does(run_example):
-    student, chance = figures(run_example("own_student.py", episodes=8, steps=60), "parity")
+    student, chance = figures(run_example("own_student.py", rounds=3, episodes=16, steps=100), "parity")
     assert student > 5 * chance
 
 

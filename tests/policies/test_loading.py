@@ -223,8 +223,9 @@ def test_a_foreign_action_space_is_refused():
 def test_an_exported_policy_loads_as_a_student_from_its_folder(batch, tmp_path):
     pytest.importorskip("onnxscript")
     from crossnav.policies.export import to_onnx
-    from crossnav.policies.network import Architecture, StudentNetwork
+    from crossnav.policies.network import Architecture
+    from crossnav.policies.weights import new_network
 
-    (tmp_path / "policy.onnx").write_bytes(to_onnx(StudentNetwork(Architecture())))
+    (tmp_path / "policy.onnx").write_bytes(to_onnx(new_network(Architecture())))
     policy = load_policy(str(tmp_path))
     assert policy.predict(batch)[0].tolist() == policy.scores(batch).argmax(axis=1).tolist()
