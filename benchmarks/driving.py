@@ -8,13 +8,14 @@ import tyro
 
 import crossnav
 from crossnav import Descriptor
-from crossnav.envs.spaces import action_space
-from crossnav.policies.features import encode
+from crossnav.policies.student import Student
 from crossnav.robot.descriptor import PRESETS
 
 MAPS = Path(__file__).resolve().parents[2] / "shared" / "data" / "maps"
 NOT_FLOORS = ("ros1_testmap2_negate_yaw", "nav2_depot_speed_scale")
 TEACHER = crossnav.load_policy("teacher")
+THROTTLED = "teacher:3000"
+"""Among movers, it takes about as long over a decision as the student."""
 SHAPES = {
     "long tail": {"front": 0.1, "rear": 1.2, "half_width": 0.25},
     "long nose": {"front": 1.2, "rear": 0.1, "half_width": 0.25},
@@ -43,15 +44,16 @@ CORNERS = {
 }
 
 
-class FeaturesAlone:
-    """The option whose cheapest continuation costs least: what the features give with no network."""
+def untrained():
+    """The shipped form with its first weights: the floor of every figure."""
+    import torch
 
-    action_space = action_space()
+    from crossnav.policies.export import to_onnx
+    from crossnav.policies.network import Architecture
+    from crossnav.policies.weights import new_network
 
-    def predict(self, observation, state=None, episode_start=None, deterministic=True):
-        options = encode(observation).options
-        chosen = options[np.arange(len(options)), options[..., 1].argmin(axis=1), 0].astype(int)
-        return (chosen if np.ndim(observation["goal"]) > 1 else chosen[0]), None
+    torch.manual_seed(0)
+    return Student(to_onnx(new_network(Architecture())))
 
 
 def blind_teacher(observation):
@@ -71,7 +73,9 @@ def show(policies, *arguments, **settings):
             f"{name} {value:.{4 if name == 'barn_score' else 2}f} [{low:.1f}, {high:.1f}]"
             for name, (value, low, high) in figures.items()
         ]
-        print(one.policy, one.robot, one.scene[-45:], one.settings, *cells, sep=" | ", flush=True)
+        print(
+            one.policy, one.robot, one.scene[-45:], one.settings, *cells, one.latency, sep=" | ", flush=True
+        )
 
 
 def main(
@@ -85,6 +89,7 @@ def main(
         "hard",
         "faults",
         "maps",
+        "crowds",
         "barn",
     ),
     barn: Path | None = None,
@@ -97,26 +102,21 @@ def main(
     """
     both, pair = {"student": student, "teacher": "teacher"}, ["go2", "b2"]
     if "standard" in parts:
-        show(both | {"features alone": FeaturesAlone()}, pair, "standard", 900)
-        show(
-            {"student": student, "features alone": FeaturesAlone()},
-            "go2",
-            "standard",
-            900,
-            dropout=[0.05, 0.1],
-        )
+        show(both | {"untrained": untrained()}, pair, "standard", 450)
+        show({"student": student}, "go2", "standard", 180, dropout=0.1)
     if "blind" in parts:
         for rate, episodes in ((10, 900), (10, 90), (100, 90)):
             show({"blind teacher": blind_teacher}, pair, "standard", episodes, teacher=None, control_hz=rate)
     if "rate" in parts:
-        show(both, pair, "standard", 90, control_hz=100)
+        show({"student": student}, pair, "standard", 36, control_hz=100)
+        show({"student": student}, "go2", "standard", 36, control_hz=100, dropout=0.1)
     if "presets" in parts:
         show({"student": student}, [name for name in PRESETS if name not in pair], teacher=None)
     if "corners" in parts:
         for name, robot in CORNERS.items():
             show({name: student, "teacher": "teacher"}, robot, "standard", teacher=None)
     if "hard" in parts:
-        show(both | {"dwa": "dwa", "mppi": "mppi"}, pair, "hard", 200, teacher=None)
+        show(both, pair, "hard", 200, teacher=None)
     if "faults" in parts:
         for fault in (
             {"range_noise": 0.03},
@@ -135,6 +135,9 @@ def main(
             40,
             teacher=None,
         )
+    if "crowds" in parts:
+        show(both | {"throttled": THROTTLED}, "go2", ["crowds", "frontier"], teacher=None)
+        show({"student": student}, ["b2", "jackal"], "crowds", teacher=None)
     if "barn" in parts and barn:
         show(both, scene=f"barn:{barn}", teacher=None)
 
