@@ -1,11 +1,9 @@
 """The main job: train, evaluate and export a student."""
 
-import copy
 import json
 import math
 import os
 import shutil
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,7 +21,7 @@ from crossnav.algorithms.cloning import DistillationBC
 from crossnav.algorithms.config import FORMAT_VERSION, Config, migrated
 from crossnav.algorithms.curriculum import bodies_of, check_mixes
 from crossnav.algorithms.dagger import ParallelDAgger
-from crossnav.algorithms.fine_tuning import fine_tuned
+from crossnav.algorithms.fine_tuning import fine_tune
 from crossnav.algorithms.mixes import name_of
 from crossnav.algorithms.rollouts import CollectionJob, collect
 from crossnav.envs import spaces
@@ -46,7 +44,6 @@ from crossnav.policies.labeller import Labeller
 from crossnav.policies.student import Student
 from crossnav.policies.weights import load_network, new_network, stored_files
 from crossnav.user_code import import_attribute
-from crossnav.worlds.scenes import load_scene
 
 METRICS_VERSION = 1
 CONFIG_FILE, METRICS_FILE, CURVE_FILE = "config.json", "metrics.json", "learning_curve.png"
@@ -108,9 +105,9 @@ def distill(
             raise CrossnavError(f"{folder} has lost its checkpoint; start a new run with --init {folder}.")
         evaluate_on = partial(_evaluate, trainer, Labeller(teacher), pool)
         _train(trainer, folder, evaluate_on, progress)
-        tuning = (
-            {"fine_tuning": _fine_tune(trainer, evaluate_on, progress)} if config.fine_tuning_steps else {}
-        )
+        tuning = {}
+        if config.fine_tuning_steps:
+            tuning["fine_tuning"] = fine_tune(trainer, evaluate_on, progress)
 
         final = evaluate_on("standard", config.final_episodes, dropout=[0.0, 0.1])
         write_atomically(folder / CURVE_FILE, _learning_curve(trainer.history))
@@ -221,29 +218,6 @@ def _train(trainer: ParallelDAgger, folder: Path, evaluate_on: Callable[..., Any
             trainer.logger.dump(trainer.round_num * config.steps)
             if progress:
                 tqdm.write(_as_line(record, config.rounds))
-
-
-def _fine_tune(trainer: ParallelDAgger, evaluate_on: Callable[..., Any], progress: bool) -> dict[str, Any]:
-    """Keep PPO's weights if they succeed more often on the validation suites, and say how both did."""
-    config, network = trainer.config, trainer.bc_trainer.network
-    with tqdm(
-        None, "PPO steps", config.fine_tuning_steps, disable=None if progress else True, leave=False
-    ) as bar:
-        candidates = {
-            "distilled": copy.deepcopy(network),
-            "fine_tuned": fine_tuned(network, config, bar.update),
-        }
-    moves = any(load_scene(scene).moves for scene, _ in config.scenes)
-    scenes, successes = ["validation", *["crowds-validation"] * moves], {}
-    for name, candidate in candidates.items():
-        trainer.adopt(candidate)
-        results = evaluate_on(scenes, max(config.final_episodes, 1), teacher=None)
-        successes[name] = statistics.mean(
-            one.metrics["success"].value for one in results.summaries if one.metrics
-        )
-    kept = max(successes, key=successes.__getitem__)
-    trainer.adopt(candidates[kept])
-    return {"success": successes, "kept": kept}
 
 
 def _evaluate(

@@ -1,6 +1,7 @@
 """The stage after DAgger: PPO on the environment's own reward, from the distilled weights."""
 
 import copy
+import statistics
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
@@ -8,21 +9,40 @@ from typing import Any
 import numpy as np
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+from tqdm import tqdm
 
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.curriculum import bodies_of
+from crossnav.algorithms.dagger import ParallelDAgger
 from crossnav.envs.navigation import NavigationEnv
 from crossnav.envs.sb3 import NavigationVecEnv
 from crossnav.policies.film import FiLMPolicy
 from crossnav.policies.network import Network
 from crossnav.policies.views.wrappers import load_wrappers
+from crossnav.worlds.scenes import load_scene
 
 _ENVIRONMENTS, _ROLLOUT, _SCENE_DRAWS = 64, 64, 64
 _CRITIC_SHARE, _CRITIC_RATE, _RATE = 0.2, 1e-3, 1e-4
 """For this share of the steps only the critic learns, since its first advantages are noise."""
 
 
-def fine_tuned(network: Network, config: Config, on_steps: Callable[[int], Any]) -> Network:
+def fine_tune(trainer: ParallelDAgger, evaluate_on: Callable[..., Any], progress: bool) -> dict[str, Any]:
+    """Keep PPO's weights if they succeed more often on the validation suites, and say how both did."""
+    config, distilled = trainer.config, copy.deepcopy(trainer.bc_trainer.network)
+    with tqdm(None, "PPO", config.fine_tuning_steps, disable=None if progress else True, leave=False) as bar:
+        candidates = {"distilled": distilled, "fine_tuned": _after_ppo(distilled, config, bar.update)}
+    moves = any(load_scene(scene).moves for scene, _ in config.scenes)
+    scenes, successes = ["validation", *["crowds-validation"] * moves], {}
+    for name, candidate in candidates.items():
+        trainer.adopt(candidate)
+        summaries = evaluate_on(scenes, max(config.final_episodes, 1), teacher=None).summaries
+        successes[name] = statistics.mean(one.metrics["success"].value for one in summaries if one.metrics)
+    kept = max(successes, key=successes.__getitem__)
+    trainer.adopt(candidates[kept])
+    return {"success": successes, "kept": kept}
+
+
+def _after_ppo(network: Network, config: Config, on_steps: Callable[[int], Any]) -> Network:
     """A copy of the network after `fine_tuning_steps`."""
     network, env = copy.deepcopy(network).cpu(), VecNormalize(_environments(config), norm_obs=False)
     rollout = min(_ROLLOUT, max(config.fine_tuning_steps // (2 * _ENVIRONMENTS), 2))
