@@ -74,7 +74,14 @@ def show(policies, *arguments, **settings):
             for name, (value, low, high) in figures.items()
         ]
         print(
-            one.policy, one.robot, one.scene[-45:], one.settings, *cells, one.latency, sep=" | ", flush=True
+            one.policy,
+            one.robot,
+            one.scene[-45:],
+            one.settings,
+            *cells,
+            one.latency_us,
+            sep=" | ",
+            flush=True,
         )
 
 

@@ -126,7 +126,7 @@ class Navigator:
         self._observed = ObservationArrays.zeros(motion=True)
         self.speed_limit = None
         self._is_student = isinstance(self.policy, Student) and not self.policy.state_size
-        # The student reads no velocities.
+        # Among walkers, the teacher drives into a third as many as the student does.
         self._among_movers = load_policy("teacher") if policy is None and self._is_student else None
         self._form = TWIST if self._mode == "twist" else SCORES if self._is_student else INDEX
         self._output, self._no_output = np.zeros(3, np.float32), np.zeros(COUNT, np.float32)
