@@ -73,16 +73,8 @@ def show(policies, *arguments, **settings):
             f"{name} {value:.{4 if name == 'barn_score' else 2}f} [{low:.1f}, {high:.1f}]"
             for name, (value, low, high) in figures.items()
         ]
-        print(
-            one.policy,
-            one.robot,
-            one.scene[-45:],
-            one.settings,
-            *cells,
-            one.latency_us,
-            sep=" | ",
-            flush=True,
-        )
+        condition = one.policy, one.robot, one.scene[-45:], one.settings
+        print(*condition, *cells, one.latency_us, sep=" | ", flush=True)
 
 
 def main(
