@@ -110,7 +110,7 @@ def test_the_summary_is_read_as_it_was_written(tmp_path):
 
 def test_an_uncovered_body_with_an_assumed_lidar_replays_by_the_teacher(tmp_path, caplog, capsys):
     robot = tmp_path / "robot.yaml"
-    fields = Descriptor.load("go2").to_dict() | {"half_width": 0.6, "sensor_yaw": "assumed", "max_range": 40}
+    fields = Descriptor.load("go2").to_dict() | {"half_width": 0.8, "sensor_yaw": "assumed", "max_range": 40}
     Descriptor.from_dict(fields).save(robot)
     scans = [
         ("/scan", 1 + step / 10, made.scan(1 + step / 10, [math.inf] * 360, "laser")) for step in range(5)
@@ -121,5 +121,5 @@ def test_an_uncovered_body_with_an_assumed_lidar_replays_by_the_teacher(tmp_path
     assert summary["policy"] == "teacher" and "Driving with the teacher" in caplog.text
     assert summary["statuses"] == {"driving": 5}
     assert "only assumed" in summary["lidar"] and summary["lidar"] in capsys.readouterr().out
-    with pytest.raises(SystemExit, match="half_width is 0.6"):
+    with pytest.raises(SystemExit, match="half_width is 0.8"):
         main([*command, str(tmp_path / "named"), "--policy", "student"])

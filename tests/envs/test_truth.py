@@ -50,4 +50,4 @@ def test_a_users_privileged_policy_drives_and_teaches():
     measures, _ = run_episodes(crossnav.load_policy(Homing), settings, range(3))
     assert [one.outcome for one in measures] == ["success"] * 3
     samples = collect(Homing, CollectionJob(settings, 1, 0))
-    assert len(samples.inputs) > 20
+    assert samples.size > 20

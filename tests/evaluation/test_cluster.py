@@ -95,7 +95,7 @@ def on_the_cluster():
         )
         with open_workers(address) as workers:
             spread = crossnav.evaluate(policies, scene="posts", episodes=61, dropout=0.1, workers=workers)
-            assert len(set(workers.map(node_of, range(20)))) == workers.count == 2
+            assert len(set(workers.map(node_of, range(60)))) == workers.count == 2
             faulty = crossnav.evaluate(Faulty, episodes=3, workers=workers, policy_timeout=5)
             assert [one.message for _, one in faulty.find().episodes()] == [
                 "",

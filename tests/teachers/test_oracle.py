@@ -53,7 +53,7 @@ def test_the_oracle_backs_out_of_a_slot_that_it_cannot_turn_in():
 
 def test_the_oracle_labels_states_for_distillation():
     samples = collect("oracle", CollectionJob(Settings(scene="random-crowds"), 2, 0, states_per_episode=20))
-    assert len(samples.inputs) > 10
+    assert samples.size > 10
 
 
 def test_the_oracle_is_refused_where_there_is_no_true_state():

@@ -7,7 +7,7 @@ from crossnav import ENV_ID, PRIMITIVES, CrossnavError
 from crossnav.kernels.geometry import FAR
 from crossnav.perception.sectors import directions, mirror_ranges
 from crossnav.robot.primitives import MIRRORED, STOP, scale_twists
-from crossnav.teachers.expert import REGRET_WINDOW
+from crossnav.teachers.expert import MAX_REGRET, REGRET_WINDOW
 from crossnav.teachers.planner.teacher import Teacher
 from tests import oracles
 
@@ -38,9 +38,9 @@ def test_the_pruned_search_equals_the_exhaustive_one(visited):
     assert (pruned > costs).mean() > 0.2
     labels, free = TEACHER.label(visited), costs.min(axis=1) < FAR
     costs = costs[free]
-    np.testing.assert_allclose(
-        labels.regret[free], np.minimum(costs - costs.min(axis=1, keepdims=True), REGRET_WINDOW), atol=1e-5
-    )
+    exact, given = costs - costs.min(axis=1, keepdims=True), labels.regret[free]
+    np.testing.assert_allclose(np.minimum(given, REGRET_WINDOW), np.minimum(exact, REGRET_WINDOW), atol=1e-5)
+    assert given.max() == MAX_REGRET and (given[exact > MAX_REGRET] > 2 * REGRET_WINDOW).mean() > 0.8
 
 
 def test_a_throttled_search_is_never_better_and_sometimes_worse(visited):

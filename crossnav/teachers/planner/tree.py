@@ -78,7 +78,7 @@ def search(
 
     Args:
         window: `costs`, (COUNT,), gets the least J behind each primitive, exactly for those within this
-            of the cheapest, and a lower bound for the others. With FAR, nothing is pruned.
+            of the cheapest, and an estimate for the others. With FAR, nothing is pruned.
         budget: The search ends once it has tried this many whole sequences.
     """
     for first in range(0, PADDED, LANES):
