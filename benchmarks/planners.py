@@ -7,7 +7,7 @@ import numpy as np
 
 import crossnav
 
-DRIVES = [("go2", "standard"), ("b2", "standard"), ("random", "standard"), ("go2", "hard")]
+DRIVES = [("go2", "standard"), ("b2", "standard"), ("random", "standard"), ("go2", "hard"), ("go2", "crowds")]
 
 
 def latencies(name, robot, scene, steps):
