@@ -56,7 +56,7 @@ def test_an_old_scans_reach_counts_from_where_it_was_taken(wall, reach):
 def test_a_post_of_its_own_is_no_obstacle_under_noise(corner, noise):
     post = (0.38 * corner[0], 0.26 * corner[1], 0.02)
     lidar = Lidar((0.25, 0.12, 0.3, 0, 0, 0), 8, noise=noise, posts=(post,))
-    assert run(Drive(CART, lidar, as_solids(ROOM), (10, 0), seconds=14), "teacher").end == "arrived"
+    assert run(Drive(CART, lidar, as_solids(ROOM), (10, 0), seconds=14)).end == "arrived"
 
 
 @pytest.mark.parametrize("policy", [None, Holder(1, 0, 0)], ids=["student", "rammer"])
