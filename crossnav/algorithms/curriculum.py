@@ -140,7 +140,7 @@ def plan_collection(config: Config, number: int, student: bytes | None, beta: fl
             config.states_per_episode,
             config.easy_share,
             config.mirror,
-            tuple(wrapper for wrapper, _ in config.wrappers),
+            config.wrappers.choices,
         )
         for first in range(0, config.episodes, EPISODES_PER_JOB)
     ]

@@ -22,7 +22,6 @@ from crossnav.algorithms.config import FORMAT_VERSION, Config, migrated
 from crossnav.algorithms.curriculum import bodies_of, check_mixes
 from crossnav.algorithms.dagger import ParallelDAgger
 from crossnav.algorithms.fine_tuning import fine_tune
-from crossnav.algorithms.mixes import name_of
 from crossnav.algorithms.rollouts import CollectionJob, collect
 from crossnav.envs import spaces
 from crossnav.envs.sb3 import NavigationVecEnv
@@ -41,6 +40,7 @@ from crossnav.policies.export import to_onnx
 from crossnav.policies.film import FiLMPolicy
 from crossnav.policies.forms.own import OwnNetwork
 from crossnav.policies.labeller import Labeller
+from crossnav.policies.loading import recorded_name
 from crossnav.policies.student import Student
 from crossnav.policies.weights import load_network, new_network, stored_files
 from crossnav.user_code import import_attribute
@@ -143,7 +143,7 @@ def _settle(folder: Path, config: Config | None, given: dict[str, Any], begun: b
     """The configuration to run. A resumed run keeps its own."""
     stored = stored_config(folder) if begun else None
     config = config or stored or Config()
-    config = config.updated({field: name_of(source) for field, source in given.items() if source is not None})
+    config = config.updated({field: recorded_name(one) for field, one in given.items() if one is not None})
     require_same(folder, (stored or config).to_dict(), config.to_dict())
     return config
 
@@ -231,7 +231,7 @@ def _evaluate(
     if trainer.config.backend != "kinematic":
         settings["backend"] = trainer.config.backend
     policies = {"student": Student(trainer.exported())}
-    if wrappers := [wrapper for wrapper, _ in trainer.config.wrappers]:
+    if wrappers := trainer.config.wrappers.choices:
         settings["wrappers"] = wrappers
     return evaluate(policies, robots, scene, episodes, workers=pool, **{"teacher": expert} | settings)
 

@@ -78,7 +78,7 @@ def _environments(config: Config) -> VecEnv:
         "backend": config.backend,
         "motion": True,
     }
-    if wrappers := load_wrappers([wrapper for wrapper, _ in config.wrappers]):
+    if wrappers := load_wrappers(config.wrappers.choices):
         wrapped = partial(reduce, lambda env, wrap: wrap(env), wrappers)
         return DummyVecEnv([lambda: wrapped(NavigationEnv(**settings))] * _ENVIRONMENTS)
     return NavigationVecEnv(_ENVIRONMENTS, **settings)

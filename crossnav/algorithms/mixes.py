@@ -8,6 +8,9 @@ import numpy as np
 
 from crossnav.errors import CrossnavError
 from crossnav.files import parse_number
+from crossnav.policies.loading import recorded_name
+from crossnav.worlds.scenes import Scene
+from crossnav.worlds.world import World
 
 
 class Mix(tuple):
@@ -24,19 +27,20 @@ class Mix(tuple):
             value = [value]
         return cls(_entry(field, entry) for entry in value)
 
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        return tuple(choice for choice, _ in self)
+
     def texts(self) -> list[str]:
-        return [f"{name_of(choice)}={weight:g}".removesuffix("=1") for choice, weight in self]
+        return [f"{_name_of(choice)}={weight:g}".removesuffix("=1") for choice, weight in self]
 
     def draw(self, rng: np.random.Generator) -> Any:
         choices, weights = zip(*self, strict=True)
         return choices[rng.choice(len(self), p=np.divide(weights, sum(weights)))]
 
 
-def name_of(source: Any) -> str:
-    """Text as it is, and an object as "<Name>", which nothing can load."""
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    return f"<{getattr(source, '__name__', None) or getattr(source, 'name', type(source).__name__)}>"
+def _name_of(choice: Any) -> str:
+    return f"<{choice.name}>" if isinstance(choice, World | Scene) else recorded_name(choice)
 
 
 def _entry(field: str, entry: Any) -> tuple[Any, float]:
@@ -48,4 +52,4 @@ def _entry(field: str, entry: Any) -> tuple[Any, float]:
     if choice is None or isinstance(choice, Mapping):
         raise CrossnavError(f"{field} has the entry {entry!r:.60}; write each as CHOICE or CHOICE=WEIGHT.")
     choice = str(choice).strip() if isinstance(choice, str | int | float | os.PathLike) else choice
-    return choice, parse_number(f"{field}: the weight of {name_of(choice)}", weight, 0, 1e9)
+    return choice, parse_number(f"{field}: the weight of {_name_of(choice)}", weight, 0, 1e9)

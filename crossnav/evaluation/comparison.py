@@ -33,7 +33,7 @@ from crossnav.evaluation.results import FILES, Results, read_results
 from crossnav.evaluation.summaries import Summary
 from crossnav.evaluation.workers import Workers, open_workers
 from crossnav.outputs import write_atomically
-from crossnav.policies.loading import load_policy, policy_name
+from crossnav.policies.loading import load_policy, policy_name, recorded_name
 from crossnav.policies.views.trained import is_sb3_model
 from crossnav.policies.views.wrappers import WrapperSource, load_wrappers
 from crossnav.robot.descriptor import Descriptor
@@ -161,7 +161,7 @@ def evaluate(
         described, arguments = _describe(runs, robots, scene, conditions)
         sources = {one[:2]: (one.settings.scene, one.settings.descriptor) for one in conditions}
         results = Results(summaries, described, arguments, shield, deterministic, plan, sources)
-        results.wrappers = [_as_argument(one) or f"<{policy_name(one)}>" for one in wrappers]
+        results.wrappers = [_as_argument(one) or recorded_name(one) for one in wrappers]
         for index, name in itertools.product(suites, bounds):
             results.references += _summarize(index, conditions[index], {name: [name]}, journal)
         is_empty = not any(summary.metrics for summary in summaries)

@@ -1,18 +1,17 @@
 """Which teacher each policy's parity is measured against, and which one it learned from."""
 
 import json
-import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crossnav.errors import CrossnavError
-from crossnav.evaluation.conditions import is_typed, names_file
+from crossnav.evaluation.conditions import names_file
 from crossnav.evaluation.rollout import unshielded
 from crossnav.files import MAX_BYTES, read_bytes
 from crossnav.policies.labeller import Labeller
-from crossnav.policies.loading import is_built_in, load_policy, policy_name
+from crossnav.policies.loading import is_built_in, load_policy, recorded_name
 
 OWN_TEACHER = "auto"
 """Asks for the teacher that each policy learned from, or the built-in one where none is recorded."""
@@ -43,9 +42,7 @@ def choose_parity(runs: Mapping[str, Any], teacher: Any) -> Parity:
 def teacher_name(teacher: Any) -> str:
     """As a run records it."""
     teacher = teacher.teacher if isinstance(teacher, Labeller) else teacher
-    if not is_typed(teacher):
-        return f"<{policy_name(teacher)}>"
-    name = os.fspath(teacher)
+    name = recorded_name(teacher)
     return name.lower() if is_built_in(name) else name
 
 

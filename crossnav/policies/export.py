@@ -86,7 +86,7 @@ def traced(architecture: Architecture) -> bytes:
 
 
 def _trace(network: Network) -> bytes:
-    example = {name: torch.from_numpy(array) for name, array in network.encoder.new(2)._asdict().items()}
+    example = network.as_tensors(network.encoder.new(2))
     # ONNX lets no output have the name of an input.
     outputs = ["scores", "twist_command"] if "descriptor" in example else ["scores"]
     if network.state_size:

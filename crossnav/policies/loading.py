@@ -94,6 +94,11 @@ def policy_name(source: Any) -> str:
     return source.name if isinstance(source, Adapted) else getattr(source, "__name__", type(source).__name__)
 
 
+def recorded_name(source: Any) -> str:
+    """What a stored file calls a source: text as it is, and an object as "<Name>", which nothing can load."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"<{policy_name(source)}>"
+
+
 def is_built_in(name: str) -> bool:
     """Whether a name is that of one of crossnav's own policies, so that loading it runs no user's code."""
     return bool(re.fullmatch(rf"{'|'.join(BUILT_IN)}|teacher:\d+", name.lower()))

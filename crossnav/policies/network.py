@@ -1,7 +1,7 @@
 """What all of a student's networks share: their settings, and the two halves of a decision."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -63,20 +63,17 @@ class Network(nn.Module):
 
     def features(self, observation: Observation) -> list[Tensor]:
         """What `scores_of` takes, for a batch of the environment's arrays with any number of beams."""
-        inputs, device = self.encoder(observation)._asdict(), next(self.parameters()).device
-        pieces = zip(
-            *(torch.from_numpy(array).to(device).split(_PIECE) for array in inputs.values()), strict=True
-        )
+        inputs = self.as_tensors(self.encoder(observation))
+        pieces = zip(*(tensor.split(_PIECE) for tensor in inputs.values()), strict=True)
         encoded = [self.encode(dict(zip(inputs, piece, strict=True))) for piece in pieces]
         return [torch.cat(parts) for parts in zip(*encoded, strict=True)]
+
+    def as_tensors(self, inputs: Any) -> dict[str, Tensor]:
+        """The encoder's arrays by name, on the network's device."""
+        device = next(self.parameters()).device
+        return {name: torch.from_numpy(array).to(device) for name, array in inputs._asdict().items()}
 
 
 def feature_shapes(network: Network) -> list[torch.Size]:
     """Of each of `encode`'s results, without the batch axis."""
-    inputs, device = network.encoder.new(1)._asdict(), next(network.parameters()).device
-    return [
-        part.shape[1:]
-        for part in network.encode(
-            {name: torch.from_numpy(array).to(device) for name, array in inputs.items()}
-        )
-    ]
+    return [part.shape[1:] for part in network.encode(network.as_tensors(network.encoder.new(1)))]
