@@ -95,10 +95,9 @@ def _vertices(problem: _Problem) -> tuple[np.ndarray, np.ndarray]:
     for index in range(_GOAL_POINTS):
         points.append(problem.goal + problem.tolerance * np.exp(2j * math.pi * index / _GOAL_POINTS))
         normals.append(0j)
-    for group in problem.groups:
-        if not is_within(
-            group, middle.real, middle.imag, problem.longest / 2 + problem.tolerance + problem.radius
-        ):
+    reach = problem.longest / 2 + problem.tolerance + problem.radius
+    for number, group in enumerate(problem.groups):
+        if not is_within(problem.groups, number, middle.real, middle.imag, reach):
             continue
         for index in range(len(group.x0)):
             corner, radius = (

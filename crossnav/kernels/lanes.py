@@ -94,6 +94,7 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
     _define_operator(getattr(operator, _name), _LANES_TYPE, _MASK_TYPE, _comparison(_symbol))
 _define_operator(operator.neg, _LANES_TYPE, _LANES_TYPE, lambda builder, a: builder.fneg(a))
 _define_operator(abs, _LANES_TYPE, _LANES_TYPE, lambda builder, a: _call(builder, "fabs", a))
+_define_operator(operator.invert, _MASK_TYPE, _MASK_TYPE, lambda builder, a: builder.not_(a))
 _define_operator(operator.and_, _MASK_TYPE, _MASK_TYPE, lambda builder, a, b: builder.and_(a, b))
 _define_operator(operator.or_, _MASK_TYPE, _MASK_TYPE, lambda builder, a, b: builder.or_(a, b))
 
@@ -186,6 +187,16 @@ def first_bit(_: Any, number: Any) -> Any:
     )
 
 
+@intrinsic
+def last_bit(_: Any, number: Any) -> Any:
+    """The index of the highest set bit."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        return builder.sub(value.type(63), builder.ctlz(value, cgutils.true_bit))
+
+    return _typed(types.int64, (number,), (types.int64,), emit)
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     start = context.cast(builder, values[1], signature.args[1], types.intp)
@@ -214,3 +225,36 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 
     return (types.void(array, start, lanes), generate) if _is_packed(array) and lanes == _LANES_TYPE else None
+
+
+@intrinsic
+def gather(_: Any, array: Any, places: Any) -> Any:
+    """The values of a contiguous float32 array at sixteen places, which are rounded down and unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        indices, found = builder.fptosi(values[1], ir.VectorType(_INT, LANES)), _FLOATS(None)
+        for index in map(_INT, range(LANES)):
+            value = builder.load(builder.gep(data, [builder.extract_element(indices, index)]))
+            found = builder.insert_element(found, value, index)
+        return found
+
+    return (_LANES_TYPE(array, places), generate) if _is_packed(array) and places == _LANES_TYPE else None
+
+
+@intrinsic(prefer_literal=True)
+def scratch(_: Any, size: Any) -> Any:
+    """An unset float32 array of a constant size. It lies on the stack, so a kernel must not return it."""
+    kind = types.float32[::1]
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.ArrayType(ir.FloatType(), size.literal_value))
+        memory.align, array = 4 * LANES, context.make_array(kind)(context, builder)
+        count, stride = (context.get_constant(types.intp, number) for number in (size.literal_value, 4))
+        data = builder.bitcast(memory, array.data.type)
+        context.populate_array(
+            array, data=data, shape=[count], strides=[stride], itemsize=stride, meminfo=None
+        )
+        return array._getvalue()
+
+    return (kind(size), generate) if isinstance(size, types.IntegerLiteral) else None

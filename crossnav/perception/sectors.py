@@ -6,7 +6,7 @@ import numpy as np
 
 from crossnav.kernels.geometry import bearing
 from crossnav.kernels.jit import inline
-from crossnav.kernels.lanes import Lanes
+from crossnav.kernels.lanes import LANES, Lanes, floor, where
 
 
 def bearings(count: int) -> np.ndarray:
@@ -32,6 +32,18 @@ def sector_position(x: Lanes, y: Lanes, count: int) -> Lanes:
 @inline
 def sector_at(position: float, count: int) -> int:
     return int(position) if 0 <= position < count else 0
+
+
+@inline
+def sectors_at(positions: Lanes, count: int) -> Lanes:
+    return where((positions >= 0) & (positions < count), floor(positions), 0)
+
+
+@inline
+def block_at(start: int, count: int) -> tuple[int, int]:
+    """Where to load sixteen of `count` sectors, moved back to fit; and a bit for each from `start` on."""
+    first = min(start, count - LANES)
+    return first, -1 << (start - first)
 
 
 @inline

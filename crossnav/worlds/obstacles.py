@@ -4,7 +4,7 @@ import numpy as np
 
 from crossnav.kernels.geometry import FAR, rotate
 from crossnav.kernels.jit import allocating_kernel, inline, kernel
-from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, load, lowest, minimum, splat, sqrt
+from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, load, lowest, maximum, minimum, splat, sqrt
 from crossnav.kernels.records import FLOAT32, Record, floats
 from crossnav.robot.envelope import Envelope, capsule_clearance
 from crossnav.robot.motion import Pose, to_local
@@ -24,14 +24,18 @@ class Bundle(Record):
 
 
 class Group(Bundle):
-    """Sixteen bundles of neighbouring capsules, with a circle around each bundle and a box around all."""
+    """Sixteen bundles of neighbouring capsules, with a circle around each bundle.
+
+    The first of every sixteen groups holds a box around each of them.
+    """
 
     x0 = y0 = x1 = y1 = radius = floats(LANES * LANES)
-    left = bottom = right = top = FLOAT32
+    left = bottom = right = top = floats(LANES)
     bundle_x = bundle_y = bundle_radius = floats(LANES)
 
 
 _CAPSULE = Capsule.dtype
+_CURVE_STEP, _LONG = 0.125, 2.0
 CLEARANCE_CAP = 1.0
 """Clearances are measured up to this distance."""
 
@@ -80,13 +84,18 @@ def outline_floorplan(plan: Floorplan, left: float, bottom: float) -> np.ndarray
 
 @allocating_kernel
 def _place_codes(capsules: np.ndarray) -> np.ndarray:
-    """Each capsule's rank along a Z-order curve, which keeps neighbours together."""
+    """Each capsule's rank along a Hilbert curve, which keeps neighbours together. Long ones come last."""
     codes = np.zeros(len(capsules), np.int64)
     for index in range(len(capsules)):
         capsule = capsules[index]
-        column, row = int(max(capsule.x0 + capsule.x1, 0)), int(max(capsule.y0 + capsule.y1, 0))
-        for bit in range(14):
-            codes[index] |= ((column >> bit) & 1) << (2 * bit) | ((row >> bit) & 1) << (2 * bit + 1)
+        column = int(max(capsule.x0 + capsule.x1, 0) / (2 * _CURVE_STEP))
+        row = int(max(capsule.y0 + capsule.y1, 0) / (2 * _CURVE_STEP))
+        code = int(abs(capsule.x1 - capsule.x0) + abs(capsule.y1 - capsule.y0) > _LONG)
+        for bit in range(15, -1, -1):
+            right, up = (column >> bit) & 1, (row >> bit) & 1
+            code = 4 * code + ((3 * right) ^ up)
+            column, row = (column, row) if up else (row ^ -right, column ^ -right)
+        codes[index] = code
     return codes
 
 
@@ -102,8 +111,9 @@ def _fill_groups(capsules: np.ndarray, groups: np.ndarray) -> None:
             left, right = min(left, min(x0, x1) - radius), max(right, max(x0, x1) + radius)
             bottom, top = min(bottom, min(y0, y1) - radius), max(top, max(y0, y1) + radius)
         if left < FAR:
-            group.left, group.bottom = min(group.left, left), min(group.bottom, bottom)
-            group.right, group.top = max(group.right, right), max(group.top, top)
+            boxes, at = groups[bundle // LANES & -LANES], bundle // LANES % LANES
+            boxes.left[at], boxes.bottom[at] = min(boxes.left[at], left), min(boxes.bottom[at], bottom)
+            boxes.right[at], boxes.top[at] = max(boxes.right[at], right), max(boxes.top[at], top)
             group.bundle_x[slot], group.bundle_y[slot] = (left + right) / 2, (bottom + top) / 2
             group.bundle_radius[slot] = np.hypot(right - left, top - bottom) / 2
 
@@ -121,9 +131,16 @@ def pack(capsules: np.ndarray) -> np.ndarray:
 
 
 @inline
-def is_within(group: Group, x: float, y: float, reach: float) -> bool:
-    """False only if all of a group is farther than `reach` from (x, y)."""
-    return max(group.left - x, x - group.right, group.bottom - y, y - group.top) <= reach
+def groups_within(boxes: Group, x: float, y: float, reach: float) -> int:
+    """A bit for each of the sixteen groups from `boxes` on that may come within `reach` of (x, y)."""
+    across = maximum(maximum(load(boxes.left, 0) - x, x - load(boxes.right, 0)), 0)
+    along = maximum(maximum(load(boxes.bottom, 0) - y, y - load(boxes.top, 0)), 0)
+    return bits(across * across + along * along <= reach * reach)
+
+
+@inline
+def is_within(groups: np.ndarray, index: int, x: float, y: float, reach: float) -> bool:
+    return bool(groups_within(groups[index & -LANES], x, y, reach) >> index % LANES & 1)
 
 
 @inline
@@ -145,12 +162,13 @@ def bundle_in_frame(capsules: Bundle, first: int, pose: Pose) -> tuple[Lanes, La
 def clearance_at(groups: np.ndarray, envelope: Envelope, pose: Pose) -> float:
     """The envelope's distance from the nearest obstacle, up to CLEARANCE_CAP; 0 or less in contact."""
     least, reach = splat(CLEARANCE_CAP), envelope.turning_radius + CLEARANCE_CAP
-    for index in range(len(groups)):
-        if not is_within(groups[index], pose.x, pose.y, reach):
-            continue
-        near = bits(bundle_distances(groups[index], pose.x, pose.y) < reach)
-        while near:
-            x0, y0, x1, y1, radius = bundle_in_frame(groups[index], first_bit(near) * LANES, pose)
-            near &= near - 1
-            least = minimum(least, capsule_clearance(envelope, x0, y0, x1, y1, radius))
+    for first in range(0, len(groups), LANES):
+        within = groups_within(groups[first], pose.x, pose.y, reach)
+        while within:
+            group, within = groups[first + first_bit(within)], within & within - 1
+            near = bits(bundle_distances(group, pose.x, pose.y) < reach)
+            while near:
+                x0, y0, x1, y1, radius = bundle_in_frame(group, first_bit(near) * LANES, pose)
+                near &= near - 1
+                least = minimum(least, capsule_clearance(envelope, x0, y0, x1, y1, radius))
     return np.float64(lowest(least))

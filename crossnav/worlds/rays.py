@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.kernels.geometry import FAR, nearest_on_segment
+from crossnav.kernels.geometry import nearest_on_segment
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
@@ -21,17 +21,16 @@ from crossnav.kernels.lanes import (
     floor,
     lane,
     load,
-    lowest,
     maximum,
     minimum,
-    splat,
+    scratch,
     sqrt,
     store,
     where,
 )
-from crossnav.perception.sectors import bearings, sector_at, sector_position
+from crossnav.perception.sectors import bearings, block_at, sector_position, sectors_at
 from crossnav.robot.motion import Pose, to_local
-from crossnav.worlds.obstacles import Bundle, Group, bundle_distances, bundle_in_frame, is_within
+from crossnav.worlds.obstacles import Bundle, Group, bundle_distances, bundle_in_frame, groups_within
 from crossnav.worlds.people import Crowd
 
 
@@ -64,62 +63,108 @@ def _span(start: Lanes, end: Lanes, count: int) -> tuple[Lanes, Lanes]:
     return first_block, where(rays > 0, floor(last * (1 / LANES)) - first_block + 1, 0)
 
 
-@inline
-def _next_block(start: int, count: int) -> int:
-    return start + LANES if start + LANES < count else 0
+_AT_ONCE = 3 * LANES
+"""So many capsules are placed before any is cast, since each loop's end is a mispredicted branch."""
+
+
+class _Placed(NamedTuple):
+    """Capsules in the lidar's frame.
+
+    Attributes:
+        sector, distance: Of the nearest point.
+        first_block, blocks: As from `_span`.
+        a, b: For an edge, its inverse range along x and y; for a disc, its squared tangent and the inverse.
+    """
+
+    x0: np.ndarray
+    y0: np.ndarray
+    x1: np.ndarray
+    y1: np.ndarray
+    sector: np.ndarray
+    distance: np.ndarray
+    first_block: np.ndarray
+    blocks: np.ndarray
+    a: np.ndarray
+    b: np.ndarray
 
 
 @inline
-def _cast_bundle(
-    capsules: Bundle, first: int, pose: Pose, reach: float, fan: Fan, ranges: np.ndarray
-) -> None:
-    count = len(ranges)
+def _place(
+    capsules: Bundle, first: int, pose: Pose, reach: float, count: int, placed: _Placed, at: int
+) -> tuple[int, int, int, int]:
+    """Of sixteen capsules: those in sight, those that meet a ray, those that span blocks, and the discs."""
     x0, y0, x1, y1, radius = bundle_in_frame(capsules, first, pose)
     near_x, near_y = nearest_on_segment(x0, y0, x1, y1)
     squared = near_x * near_x + near_y * near_y
     distance, area = maximum(sqrt(squared) - radius, 0), x1 * y0 - x0 * y1
-    discs = bits(radius > 0)
-    visible = bits(distance < reach) & (discs | bits(area > 1e-9))
-    if not visible:
-        return
-    position = sector_position(near_x, near_y, count)
-    tangent = maximum(squared - radius * radius, 1e-6)
+    is_disc, tangent = radius > 0, maximum(squared - radius * radius, 1e-6)
+    visible = bits((distance < reach) & (is_disc | (area > 1e-9)))
     half_span = minimum(radius / sqrt(tangent), math.pi / 2) * (count / (2 * math.pi))
     start, end = sector_position(x1, y1, count) - half_span, sector_position(x0, y0, count) + half_span
     first_block, blocks = _span(start, end, count)
-    crossing = visible & bits(blocks > 0)
-    scale = 1 / where(radius > 0, tangent, area)
-    normal_x, normal_y = (y0 - y1) * scale, (x1 - x0) * scale
+    position, scale = sector_position(near_x, near_y, count), 1 / where(is_disc, tangent, area)
+    store(placed.x0, at, x0)
+    store(placed.y0, at, y0)
+    store(placed.x1, at, x1)
+    store(placed.y1, at, y1)
+    store(placed.sector, at, sectors_at(position, count))
+    store(placed.distance, at, distance)
+    store(placed.first_block, at, first_block * LANES)
+    store(placed.blocks, at, blocks)
+    store(placed.a, at, where(is_disc, tangent, (y0 - y1) * scale))
+    store(placed.b, at, where(is_disc, 1, x1 - x0) * scale)
+    return visible, visible & bits(blocks > 0), visible & bits(blocks > 1), bits(is_disc)
 
-    while visible:
-        index = first_bit(visible)
-        visible &= visible - 1
-        sector = np.uint64(sector_at(lane(position, index), count))
-        ranges[sector] = min(ranges[sector], lane(distance, index))
-    edges, discs = crossing & ~discs, crossing & discs
-    while edges:
-        index = first_bit(edges)
-        edges &= edges - 1
-        block = int(lane(first_block, index)) * LANES
-        for _ in range(int(lane(blocks, index))):
-            cos, sin = load(fan.cos, block), load(fan.sin, block)
-            after_start = sin * lane(x1, index) >= cos * lane(y1, index)
-            before_end = cos * lane(y0, index) >= sin * lane(x0, index)
-            nearness = where(
-                after_start & before_end, cos * lane(normal_x, index) + sin * lane(normal_y, index), 0
-            )
-            store(fan.nearness, block, maximum(load(fan.nearness, block), nearness))
-            block = _next_block(block, count)
-    while discs:
-        index = first_bit(discs)
-        discs &= discs - 1
-        block = int(lane(first_block, index)) * LANES
-        for _ in range(int(lane(blocks, index))):
-            along = load(fan.cos, block) * lane(x0, index) + load(fan.sin, block) * lane(y0, index)
-            inside = along * along - lane(tangent, index)
-            nearness = where(inside >= 0, (along + sqrt(maximum(inside, 0))) * lane(scale, index), 0)
-            store(fan.nearness, block, maximum(load(fan.nearness, block), nearness))
-            block = _next_block(block, count)
+
+@inline
+def _meet_rays(placed: _Placed, index: np.uint64, is_disc: bool, fan: Fan, block: int) -> None:
+    cos, sin, a, b = load(fan.cos, block), load(fan.sin, block), placed.a[index], placed.b[index]
+    x0, y0 = placed.x0[index], placed.y0[index]
+    if is_disc:
+        along = cos * x0 + sin * y0
+        inside = along * along - a
+        nearness = where(inside >= 0, (along + sqrt(maximum(inside, 0))) * b, 0)
+    else:
+        is_between = (sin * placed.x1[index] >= cos * placed.y1[index]) & (cos * y0 >= sin * x0)
+        nearness = where(is_between, cos * a + sin * b, 0)
+    store(fan.nearness, block, maximum(load(fan.nearness, block), nearness))
+
+
+@inline
+def _meet_first_blocks(placed: _Placed, chosen: int, is_disc: bool, fan: Fan) -> None:
+    while chosen:
+        index, chosen = np.uint64(first_bit(chosen)), chosen & chosen - 1
+        _meet_rays(placed, index, is_disc, fan, int(placed.first_block[index]))
+
+
+@kernel
+def _cast_bundles(
+    capsules: Bundle, bundles: int, pose: Pose, reach: float, fan: Fan, ranges: np.ndarray
+) -> None:
+    """`bundles` has a bit for each sixteen capsules that are to be cast."""
+    count = len(ranges)
+    ends = scratch(_AT_ONCE), scratch(_AT_ONCE), scratch(_AT_ONCE), scratch(_AT_ONCE)
+    spans = scratch(_AT_ONCE), scratch(_AT_ONCE), scratch(_AT_ONCE), scratch(_AT_ONCE)
+    placed = _Placed(*ends, *spans, scratch(_AT_ONCE), scratch(_AT_ONCE))
+    while bundles:
+        visible = meeting = spanning = discs = at = 0
+        while bundles and at < _AT_ONCE:
+            found = _place(capsules, first_bit(bundles) * LANES, pose, reach, count, placed, at)
+            visible, meeting = visible | found[0] << at, meeting | found[1] << at
+            spanning, discs = spanning | found[2] << at, discs | found[3] << at
+            bundles, at = bundles & bundles - 1, at + LANES
+        while visible:
+            index, visible = np.uint64(first_bit(visible)), visible & visible - 1
+            sector = np.uint64(int(placed.sector[index]))
+            ranges[sector] = min(ranges[sector], placed.distance[index])
+        _meet_first_blocks(placed, meeting & ~discs, False, fan)
+        _meet_first_blocks(placed, meeting & discs, True, fan)
+        while spanning:
+            index, is_disc = np.uint64(first_bit(spanning)), bool(discs & spanning & -spanning)
+            block, spanning = int(placed.first_block[index]), spanning & spanning - 1
+            for _ in range(int(placed.blocks[index]) - 1):
+                block = block + LANES if block + LANES < count else 0
+                _meet_rays(placed, index, is_disc, fan, block)
 
 
 @inline
@@ -134,14 +179,11 @@ def _unhidden(group: Group, bundles: int, distances: Lanes, pose: Pose, fan: Fan
     while undecided:
         index = first_bit(undecided)
         undecided &= undecided - 1
-        start, end, farthest = int(lane(first, index)), int(lane(last, index)), splat(FAR)
-        for block in range(start & -LANES, end + 1, LANES):
-            rays = load(LANE_INDICES, 0) + block
-            farthest = minimum(
-                farthest, where((rays >= start) & (rays <= end), load(fan.nearness, block), FAR)
-            )
-        if lowest(farthest) * lane(distances, index) > 1:
-            bundles &= ~(1 << index)
+        end, passing = lane(last, index), 0
+        for start in range(int(lane(first, index)), int(end) + 1, LANES):
+            passes = load(fan.nearness, start) * lane(distances, index) <= 1
+            passing |= bits(passes & (load(LANE_INDICES, 0) + start <= end))
+        bundles ^= int(passing == 0) << index
     return bundles
 
 
@@ -161,22 +203,23 @@ def cast(groups: np.ndarray, movers: Crowd, pose: Pose, reach: float, fan: Fan, 
     count = len(ranges)
     ranges[:] = reach
     fan.nearness[:] = 1 / reach
-    for first in range(0, movers.count, LANES):
-        _cast_bundle(movers, first, pose, reach, fan, ranges)
+    if movers.count:
+        _cast_bundles(movers, (1 << (movers.count + LANES - 1) // LANES) - 1, pose, reach, fan, ranges)
     inner, outer = -math.inf, _FIRST_RING if len(groups) > _FEW_GROUPS else np.float64(reach)
     while inner < reach:
-        for index in range(len(groups)):
-            if not is_within(groups[index], pose.x, pose.y, reach):
-                continue
-            distances = bundle_distances(groups[index], pose.x, pose.y)
-            bundles = bits((distances >= inner) & (distances < outer))
-            if bundles and len(groups) > _FEW_GROUPS:
-                bundles = _unhidden(groups[index], bundles, distances, pose, fan, count)
-            while bundles:
-                _cast_bundle(groups[index], first_bit(bundles) * LANES, pose, reach, fan, ranges)
-                bundles &= bundles - 1
+        for first in range(0, len(groups), LANES):
+            within = groups_within(groups[first], pose.x, pose.y, reach)
+            while within:
+                group, within = groups[first + first_bit(within)], within & within - 1
+                distances = bundle_distances(group, pose.x, pose.y)
+                bundles = bits((distances >= inner) & (distances < outer))
+                if bundles and len(groups) > _FEW_GROUPS:
+                    bundles = _unhidden(group, bundles, distances, pose, fan, count)
+                _cast_bundles(group, bundles, pose, reach, fan, ranges)
         inner, outer = outer, min(2 * outer, reach)
     fan.nearness[count] = fan.nearness[0]
-    for sector in range(count):
-        on_rays = np.float32(1) / max(fan.nearness[sector], fan.nearness[sector + 1])
-        ranges[sector] = on_rays if on_rays < ranges[sector] and on_rays < reach * 0.99999 else ranges[sector]
+    for block in range(0, count, LANES):
+        first = block_at(block, count)[0]
+        on_rays = 1 / maximum(load(fan.nearness, first), load(fan.nearness, first + 1))
+        marked = load(ranges, first)
+        store(ranges, first, where((on_rays < marked) & (on_rays < reach * 0.99999), on_rays, marked))

@@ -60,8 +60,8 @@ class Children(Record):
 def _gather_edges(groups: np.ndarray, x: float, y: float, reach: float, edges: np.ndarray) -> int:
     """Write the capsules within reach, and return how many."""
     count = 0
-    for group in groups:
-        bundles = bits(bundle_distances(group, x, y) < reach) if is_within(group, x, y, reach) else 0
+    for index, group in enumerate(groups):
+        bundles = bits(bundle_distances(group, x, y) < reach) if is_within(groups, index, x, y, reach) else 0
         while bundles:
             first = first_bit(bundles) * LANES
             bundles &= bundles - 1
