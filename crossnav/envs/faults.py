@@ -7,8 +7,10 @@ import numpy as np
 from crossnav.envs.state import EnvState, RandomStream, RangeFaults, Rules
 from crossnav.kernels.geometry import wrap
 from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANE_INDICES, LANES, load, store, where
 from crossnav.perception.memory import in_view
 from crossnav.perception.outline import BLIND
+from crossnav.perception.sectors import block_at
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
 from crossnav.robot.motion import Twist
@@ -56,11 +58,13 @@ def as_odometry_reads(state: EnvState, twist: Twist) -> Twist:
 @kernel
 def hide_unseen(rules: Rules, state: EnvState, body: Body, directions: np.ndarray, seen: np.ndarray) -> None:
     """Mark BLIND the sectors whose return lies outside the field of view, or in the blocked wedge."""
-    for sector in range(len(seen)):
-        x, y = seen[sector] * directions[0, sector], seen[sector] * directions[1, sector]
-        off_wedge = abs(wrap(2 * math.pi * sector / len(seen) - math.pi - state.blocked_bearing))
-        if off_wedge < rules.blocked_sector / 2 or not in_view(state.sight, x, y):
-            seen[sector] = BLIND
+    count = len(seen)
+    for block in range(0, count, LANES):
+        first = block_at(block, count)[0]
+        ranges, angles = load(seen, first), (load(LANE_INDICES, 0) + first) * (2 * math.pi / count)
+        x, y = ranges * load(directions, first), ranges * load(directions, count + first)
+        is_blocked = abs(wrap(angles - (math.pi + state.blocked_bearing))) < rules.blocked_sector / 2
+        store(seen, first, where(is_blocked | ~in_view(state.sight, x, y), BLIND, ranges))
 
 
 @kernel

@@ -7,7 +7,7 @@ from crossnav.envs.movement import pose_of
 from crossnav.envs.state import Batch
 from crossnav.kernels.jit import inline, kernel
 from crossnav.perception.memory import update_memory
-from crossnav.perception.outline import BLIND, PASSING, set_vertex
+from crossnav.perception.outline import BLIND, PASSING, outline_of, set_vertex
 from crossnav.perception.tracking.velocities import draw_unseen_movers, is_passing, moves, track_sectors
 from crossnav.robot.envelope import envelope_of
 
@@ -39,9 +39,9 @@ def _observe_motion(batch: Batch, index: int) -> None:
     for sector in range(len(seen)):
         if seen[sector] == PASSING and recalled[sector] < clean[sector]:
             # The way to a mover has been seen to be free.
-            vertex = batch.outlines[index, 0, sector]
-            set_vertex(vertex, odometry, batch.directions, sector, np.float64(clean[sector]), 0.0)
-            vertex.solid = vertex.recalled = False
+            outline = outline_of(batch.outlines[index, 0])
+            set_vertex(outline, odometry, batch.directions, sector, np.float64(clean[sector]), 0.0)
+            outline.solid[sector] = outline.recalled[sector] = 0
         if ranges[sector] == BLIND or (recalled[sector] < clean[sector] and not moves(velocities, sector)):
             ranges[sector] = clean[sector] = recalled[sector]
     draw_unseen_movers(tracker, envelope_of(body), odometry, 0.0, clean, velocities)

@@ -8,7 +8,7 @@ from crossnav.envs.settings import FAULT_LIMITS, MAX_DELAY_STEPS, Settings
 from crossnav.kernels.records import Record, floats
 from crossnav.perception.memory import LidarView
 from crossnav.perception.observation import ObservationArrays
-from crossnav.perception.outline import Vertex
+from crossnav.perception.outline import new_outlines
 from crossnav.perception.sectors import directions
 from crossnav.perception.tracking.tracker import Tracker
 from crossnav.routing.routes import Progress
@@ -126,7 +126,7 @@ def new_batch(settings: Settings, count: int, slots: int, motion: bool) -> Batch
         directions=directions(settings.beams),
         fan=fan,
         nearness=rows(fan.shape[1]),
-        outlines=Vertex.array((count, 2, settings.beams)),
+        outlines=new_outlines(count, 2, settings.beams),
         trackers=Tracker.array(count if motion else 0),
         actions=rows(3),
         seen=rows(settings.beams),

@@ -7,6 +7,7 @@ import numpy as np
 
 from crossnav.kernels.geometry import clip
 from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import first_bit
 from crossnav.kernels.records import Record
 from crossnav.robot.body import Body
 from crossnav.robot.envelope import envelope_of
@@ -16,6 +17,8 @@ UNREACHED, BORDER, GOAL = 8, 9, 10
 SETTLED = 16
 """A cell's mark is one of the above or the index of a step in STEPS, plus SETTLED once it is final."""
 STEPS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1))
+_ACROSS, _UP = np.transpose(STEPS).copy()
+_LENGTHS = np.sqrt(_ACROSS**2 + _UP**2)
 BUCKETS = 32
 """A ring of this many unit-wide buckets orders the open cells; no step costs as much."""
 LEAST_INSCRIBED = 0.11
@@ -169,19 +172,19 @@ def continue_search(field: Field, inflation: Inflation, search: Search, budget: 
         if search.lengths[cell] >= frontier.max_length:
             continue
         row = cell // stride if frontier.start >= 0 else 0
+        # Which neighbours gain cannot be foreseen, so they are found with no branch.
+        cheaper, so_far = 0, search.costs[cell]
         for step in range(8):
-            across, up = STEPS[step]
-            other: Any = np.uint64(cell - across - up * stride)
-            if marks[other] >= SETTLED:
-                continue
-            length = 1.0 if step < 4 else math.sqrt(2)
-            cost = search.costs[cell] + length * price
-            if marks[other] == UNREACHED or cost < search.costs[other]:
-                marks[other], search.costs[other] = step, cost
-                search.lengths[other] = search.lengths[cell] + length * field.cell
-                if frontier.start >= 0:
-                    cost += _octile(cell - row * stride - across - start_column, row - up - start_row)
-                _push(
-                    search, frontier, other, min(max(int(cost), frontier.level), frontier.level + BUCKETS - 1)
-                )
+            other: Any = np.uint64(cell - _ACROSS[step] - _UP[step] * stride)
+            is_cheaper = (marks[other] < UNREACHED) & (so_far + _LENGTHS[step] * price < search.costs[other])
+            cheaper |= int(is_cheaper | (marks[other] == UNREACHED)) << step
+        while cheaper:
+            step, cheaper = first_bit(cheaper), cheaper & cheaper - 1
+            across, up = _ACROSS[step], _UP[step]
+            other, cost = np.uint64(cell - across - up * stride), so_far + _LENGTHS[step] * price
+            marks[other], search.costs[other] = step, cost
+            search.lengths[other] = search.lengths[cell] + _LENGTHS[step] * field.cell
+            if frontier.start >= 0:
+                cost += _octile(cell - row * stride - across - start_column, row - up - start_row)
+            _push(search, frontier, other, min(max(int(cost), frontier.level), frontier.level + BUCKETS - 1))
     return frontier.open == 0

@@ -9,7 +9,7 @@ import shapely
 
 from crossnav import Descriptor
 from crossnav.perception.memory import LidarView, reset_memory, set_planar_view, update_memory
-from crossnav.perception.outline import BLIND, Vertex
+from crossnav.perception.outline import BLIND, new_outlines
 from crossnav.perception.sectors import bearings, directions
 from crossnav.robot.motion import Pose
 
@@ -26,7 +26,7 @@ def true_ranges(obstacle, x, y, yaw):
 
 def remembered(obstacle, poses):
     """The ranges that the memory gives at each pose, and the true ones."""
-    body, view, outline = ROBOT.to_body(), LidarView.array()[0], Vertex.array((2, 128))
+    body, view, outline = ROBOT.to_body(), LidarView.array()[0], new_outlines(2, 128)
     set_planar_view(body, view)
     for step, (x, y, yaw) in enumerate(np.array(poses, float).tolist()):
         pose, ranges = Pose(x, y, yaw, math.cos(yaw), math.sin(yaw)), np.empty(128, np.float32)

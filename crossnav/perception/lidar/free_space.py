@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import maximum, minimum
 from crossnav.kernels.records import Record
 
 SIDE, _WORD = 512, 64
@@ -109,12 +110,13 @@ def free_distance(
     space: FreeSpace, x: float, y: float, cos: float, sin: float, start: float, limit: float
 ) -> float:
     """How far a ray is free from `start` on; infinite if it is as far as `limit`."""
-    free = distance = start
+    free = distance = ahead = start
     while is_free(space, x + distance * cos, y + distance * sin):
         if distance >= limit:
             return math.inf
         # Steps stay shorter than the gap between two sectors' rays.
-        free, distance = distance, min(distance + max(space.cell, 0.04 * distance), limit)
+        ahead = maximum(ahead + space.cell, 1.04 * ahead)
+        free, distance = distance, minimum(ahead, limit)
     for _ in range(3):
         middle = (free + distance) / 2
         is_inside = is_free(space, x + middle * cos, y + middle * sin)

@@ -4,15 +4,18 @@ import math
 
 import numpy as np
 
-from crossnav.kernels.geometry import FAR
+from crossnav.kernels.geometry import FAR, rotate
 from crossnav.kernels.jit import inline, kernel
-from crossnav.perception.sectors import around
+from crossnav.kernels.lanes import LANES, lane, load, scratch, sqrt
+from crossnav.perception.sectors import around, sector_position, sectors_at
 from crossnav.perception.tracking.segments import Segment
 from crossnav.perception.tracking.tracks import ObjectTrack
 from crossnav.perception.tracking.views import (
     View,
     copy_view,
     drift_between,
+    locate,
+    point_at,
     shows_free,
     shows_surface,
 )
@@ -44,8 +47,7 @@ def remember_view(view: View, history: np.ndarray, newest: int, bins: int) -> in
 @inline
 def point_in(view: View, bins: int, index: int) -> tuple[float, float]:
     """A bin's return, by odometry."""
-    direction, distance = view.yaw - math.pi + index * 2 * math.pi / bins, view.ranges[around(index, bins)]
-    return view.x + distance * math.cos(direction), view.y + distance * math.sin(direction)
+    return point_at(view, index * 2 * math.pi / bins, view.ranges[around(index, bins)])
 
 
 @kernel
@@ -54,11 +56,11 @@ def has_stood(view: View, history: np.ndarray, bins: int, segment: Segment, nois
     (x, y), was_there = point_in(view, bins, segment.nearest), False
     for past in history:
         if past.time > -math.inf:
-            travel, turn = drift_between(view, past)
-            if shows_free(past, bins, x, y, (travel + 3 * noise, turn)):
+            (travel, turn), place = drift_between(view, past), locate(past, bins, x, y)
+            if shows_free(past, bins, place, (travel + 3 * noise, turn)):
                 return False
             was_there |= view.time - past.time >= _STOOD and shows_surface(
-                past, bins, x, y, travel + 3 * noise
+                past, bins, place, travel + 3 * noise
             )
     return was_there
 
@@ -69,19 +71,31 @@ def _compare_with_past(
 ) -> tuple[bool, bool]:
     """Whether a segment lies in space that was free, and whether it lies where it could not at its speed."""
     span = segment.last - segment.first
-    samples, entered, stayed = min(span + 1, _SAMPLES), 0, 0
+    samples, count, xs, ys = min(span + 1, _SAMPLES), 0, scratch(LANES), scratch(LANES)
     for sample in range(samples):
         index = segment.first + (sample * span + (samples - 1) // 2) // max(samples - 1, 1)
-        if view.ranges[around(index, bins)] == FAR:
-            continue
-        (x, y), was_free, was_there = point_in(view, bins, index), False, 0
-        for past in history:
-            if past.time > -math.inf:
-                travel, turn = drift_between(view, past)
-                was_free = was_free or shows_free(past, bins, x, y, (travel + 3 * noise, turn))
-                if speed * (view.time - past.time) > _FIRST_STEPS:
-                    was_there += shows_surface(past, bins, x, y, 2 * noise)
-        entered, stayed = entered + was_free, stayed + (was_there > 0)
+        x, y = point_in(view, bins, index)
+        xs[count], ys[count] = x - view.x, y - view.y
+        count += view.ranges[around(index, bins)] < FAR
+    were_free = were_there = 0
+    for past in history:
+        if past.time > -math.inf:
+            (travel, turn), is_old = drift_between(view, past), speed * (view.time - past.time) > _FIRST_STEPS
+            seen_x, seen_y = rotate(
+                load(xs, 0) + (view.x - past.x), load(ys, 0) + (view.y - past.y), past.cos, -past.sin
+            )
+            indices, distances = (
+                sectors_at(sector_position(seen_x, seen_y, bins), bins),
+                sqrt(seen_x * seen_x + seen_y * seen_y),
+            )
+            for sample in range(count):
+                place = int(lane(indices, sample)), np.float64(lane(distances, sample))
+                if not were_free >> sample & 1:
+                    were_free |= int(shows_free(past, bins, place, (travel + 3 * noise, turn))) << sample
+                were_there |= int(is_old and shows_surface(past, bins, place, 2 * noise)) << sample
+    entered = stayed = 0
+    for sample in range(count):
+        entered, stayed = entered + (were_free >> sample & 1), stayed + (were_there >> sample & 1)
     # One return at an edge may be a mixed pixel.
     return entered >= (1 if span < 2 * _SAMPLES else 2), stayed > max(entered, samples / 2)
 
@@ -94,7 +108,9 @@ def _has_left_its_place(track: ObjectTrack, view: View, history: np.ndarray, bin
             drift = drift_between(view, past)
             travel, turn = max(travel, drift[0]), max(turn, drift[1])
     for mark in track.marks:
-        if mark[0] > -math.inf and shows_free(view, bins, mark[1], mark[2], (travel + 3 * noise, turn)):
+        if mark[0] > -math.inf and shows_free(
+            view, bins, locate(view, bins, mark[1], mark[2]), (travel + 3 * noise, turn)
+        ):
             return True
     return False
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from crossnav.kernels.geometry import FAR
 from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANES, bits, first_bit, load, scratch, splat, store
 from crossnav.kernels.records import Record
 from crossnav.perception.sectors import around
 from crossnav.perception.tracking.legs import pair_legs
@@ -22,6 +23,7 @@ _UNSEEN_STANDING, _UNSEEN_MOVING = 0.25, 2.2
 """For how many seconds a track outlasts its last segment."""
 _GATE, _MISFIT = 12.0, 0.1
 """A segment is a track's within this squared number of deviations, to each of which the second is added."""
+_NEAR, _ROOM = 1.8, MAX_TRACKS + LANES
 _FRINGE = 0.12
 """A leftover piece this near a moving thing's outline is a part of it."""
 
@@ -62,14 +64,26 @@ def _mismatch(track: ObjectTrack, segment: Segment, view: View, bins: int) -> fl
 @inline
 def _associate(tracker: Tracker, count: int) -> None:
     """Each segment claims its best free track, and each track keeps its best claim; twice."""
-    tracks, segments = tracker.tracks, tracker.segments
+    tracks, segments, xs, ys = tracker.tracks, tracker.segments, scratch(_ROOM), scratch(_ROOM)
+    view = tracker.latest
     for _ in range(2):
+        for other in range(tracker.count):
+            # Measured from the lidar, since odometry may be too large for float32.
+            xs[other] = tracks[other].x - view.x if tracks[other].cost > -FAR else FAR
+            ys[other] = tracks[other].y - view.y
+        store(xs, tracker.count, splat(FAR))
         for index in range(count):
             segment, best, least = segments[index], -1, FAR
-            for other in range(tracker.count if segment.track < 0 and _leads(segment, index) else 0):
-                track = tracks[other]
-                if abs(track.x - segment.x) + abs(track.y - segment.y) < 1.8 and track.cost > -FAR:
-                    cost = _mismatch(track, segment, tracker.latest, tracker.bins)
+            for first in range(
+                0, tracker.count if segment.track < 0 and _leads(segment, index) else 0, LANES
+            ):
+                near = bits(
+                    abs(load(xs, first) - (segment.x - view.x)) + abs(load(ys, first) - (segment.y - view.y))
+                    < _NEAR
+                )
+                while near:
+                    other, near = first + first_bit(near), near & near - 1
+                    cost = _mismatch(tracks[other], segment, view, tracker.bins)
                     best, least = (other, cost) if cost < least else (best, least)
             if best >= 0 and least < tracks[best].cost:
                 tracks[best].cost, tracks[best].segment = least, index
@@ -83,7 +97,9 @@ def _is_lost(tracker: Tracker, track: ObjectTrack) -> bool:
     view, unseen = tracker.latest, tracker.latest.time - track.seen_at
     if unseen > (_UNSEEN_MOVING if track.is_moving else _UNSEEN_STANDING):
         return True
-    return unseen > _UNSEEN_STANDING and shows_free(view, tracker.bins, track.x, track.y, (0.0, 0.0))
+    return unseen > _UNSEEN_STANDING and shows_free(
+        view, tracker.bins, locate(view, tracker.bins, track.x, track.y), (0.0, 0.0)
+    )
 
 
 @inline

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from crossnav.kernels.geometry import rotate, wrap
+from crossnav.kernels.geometry import rotate, unit_vector
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.records import Record
 from crossnav.perception.tracking.segments import Segment
-from crossnav.perception.tracking.views import View
+from crossnav.perception.tracking.views import View, point_at
 
 _ACCELERATION = 0.2
 """The spectral density of a walker's acceleration, in square metres per cubed second."""
@@ -100,11 +100,10 @@ def centre_of(segment: Segment, view: View, bins: int, radius: float, has_legs: 
     if segment.hides_first != segment.hides_last and radius > segment.radius:
         half = math.asin(radius / distance) / angle
         middle = segment.last - half if segment.hides_first else segment.first + half
-        aside = max(abs(middle - segment.nearest) - 0.5, 0) * angle
-        across = segment.near * math.sin(aside)
-        distance = segment.near * math.cos(aside) + math.sqrt(max(radius * radius - across * across, 0))
-    direction = wrap(view.yaw - math.pi + middle * angle)
-    return view.x + distance * math.cos(direction), view.y + distance * math.sin(direction)
+        cos, sin = unit_vector(max(abs(middle - segment.nearest) - 0.5, 0) * angle)
+        across = segment.near * sin
+        distance = segment.near * cos + math.sqrt(max(radius * radius - across * across, 0))
+    return point_at(view, middle * angle, distance)
 
 
 @inline

@@ -6,9 +6,10 @@ import numpy as np
 
 from crossnav.kernels.geometry import FAR, clip, rotate
 from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANES, load, maximum, splat, store, where
 from crossnav.perception.observation import FASTEST
 from crossnav.perception.outline import BLIND, LEAST_CLEARANCE
-from crossnav.perception.sectors import sector_position
+from crossnav.perception.sectors import block_at, sector_position
 from crossnav.perception.tracking.proof import STOPS, point_in
 from crossnav.perception.tracking.tracker import STANDING, Tracker, is_blind_at, track
 from crossnav.perception.tracking.tracks import ObjectTrack
@@ -46,21 +47,33 @@ def track_sectors(
     noise: float,
     velocities: np.ndarray,
 ) -> None:
-    """ObjectTrack a scan that is given as sectors, each a range or BLIND, and write their velocities."""
+    """Track a scan that is given as sectors, each a range or BLIND, and write their velocities."""
     view, bins, count = tracker.latest, tracker.bins, len(seen)
     place_view(view, pose, time)
-    view.ranges[:bins] = view.free[:bins] = FAR
-    for sector in range(count):
-        index = sector if count == bins else (sector * bins + count // 2) // count % bins
-        view.free[index] = min(view.free[index], max(seen[sector], 0))
-        if seen[sector] != BLIND and seen[sector] < max_range:
-            view.ranges[index] = min(view.ranges[index], max(seen[sector], 0.01))
+    if count == bins:
+        for block in range(0, bins, LANES):
+            first = block_at(block, bins)[0]
+            ranges = load(seen, first)
+            store(view.free, first, maximum(ranges, 0))
+            store(
+                view.ranges,
+                first,
+                where((ranges == BLIND) | (ranges >= max_range), FAR, maximum(ranges, 0.01)),
+            )
+    else:
+        view.ranges[:bins] = view.free[:bins] = FAR
+        for sector in range(count):
+            index = (sector * bins + count // 2) // count % bins
+            view.free[index] = min(view.free[index], max(seen[sector], 0))
+            if seen[sector] != BLIND and seen[sector] < max_range:
+                view.ranges[index] = min(view.ranges[index], max(seen[sector], 0.01))
     track(tracker, noise)
-    velocities[:] = 0
+    for block in range(0, 2 * count, LANES):
+        store(velocities, block_at(block, 2 * count)[0], splat(0))
     for sector in range(count if tracker.moving else 0):
-        index = sector if count == bins else (sector * bins + count // 2) // count % bins
-        if tracker.labels[index] != STANDING and abs(seen[sector] - view.ranges[index]) < _SAME_THING:
-            _write_velocity(velocities, sector, tracker.tracks[tracker.labels[index]], pose)
+        at = np.uint64(sector if count == bins else (sector * bins + count // 2) // count % bins)
+        if tracker.labels[at] != STANDING and abs(seen[sector] - view.ranges[at]) < _SAME_THING:
+            _write_velocity(velocities, sector, tracker.tracks[tracker.labels[at]], pose)
 
 
 @kernel

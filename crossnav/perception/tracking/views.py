@@ -2,8 +2,11 @@
 
 import math
 
-from crossnav.kernels.geometry import FAR, wrap
+import numpy as np
+
+from crossnav.kernels.geometry import FAR, unit_vector, wrap
 from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import LANES, load, store
 from crossnav.kernels.records import Record, floats
 from crossnav.perception.sectors import around, sector_at, sector_position
 from crossnav.robot.motion import Pose, to_local
@@ -41,8 +44,16 @@ def place_view(view: View, pose: Pose, time: float) -> None:
 @inline
 def copy_view(source: View, copy: View, bins: int) -> None:
     place_view(copy, pose_of_view(source), source.time)
-    for index in range(bins):
-        copy.ranges[index], copy.free[index] = source.ranges[index], source.free[index]
+    for first in range(0, bins, LANES):
+        store(copy.ranges, first, load(source.ranges, first))
+        store(copy.free, first, load(source.free, first))
+
+
+@inline
+def point_at(view: View, angle: float, distance: float) -> tuple[float, float]:
+    """By odometry, of a point that is `angle` on from the first bin."""
+    cos, sin = unit_vector(view.yaw - math.pi + angle)
+    return view.x + distance * cos, view.y + distance * sin
 
 
 @inline
@@ -59,13 +70,18 @@ def drift_between(first: View, second: View) -> tuple[float, float]:
     return _DRIFT * travel, _DRIFT * (abs(wrap(first.yaw - second.yaw)) + travel / 2)
 
 
+@inline
+def shows_free(view: View, bins: int, place: tuple[int, float], doubt: tuple[float, float]) -> bool:
+    """Whether beams passed a place from `locate`, wherever within `doubt` (metres and radians) it lies."""
+    beyond = place[1] + _MARGIN + doubt[0]
+    return view.free[np.uint64(place[0])] > beyond and _is_free_around(view, bins, place, beyond, doubt)
+
+
 @kernel
-def shows_free(view: View, bins: int, x: float, y: float, doubt: tuple[float, float]) -> bool:
-    """Whether a view's beams passed a point, wherever within `doubt` (metres and radians) it lies."""
-    index, distance = locate(view, bins, x, y)
-    beyond = distance + _MARGIN + doubt[0]
-    if view.free[index] <= beyond:
-        return False
+def _is_free_around(
+    view: View, bins: int, place: tuple[int, float], beyond: float, doubt: tuple[float, float]
+) -> bool:
+    index, distance = place
     side = int(min((doubt[1] + doubt[0] / (distance + 1e-6)) * bins / (2 * math.pi) + 1.3, _WIDEST_DOUBT))
     for other in range(index - side, index + side + 1):
         if view.free[around(other, bins)] <= beyond:
@@ -79,10 +95,9 @@ def shows_free(view: View, bins: int, x: float, y: float, doubt: tuple[float, fl
 
 
 @inline
-def shows_surface(view: View, bins: int, x: float, y: float, doubt: float) -> bool:
-    """Whether a view had a return at a point."""
-    index, distance = locate(view, bins, x, y)
-    for other in range(index - 1, index + 2):
-        if abs(view.ranges[around(other, bins)] - distance) < _MARGIN + doubt:
-            return True
-    return False
+def shows_surface(view: View, bins: int, place: tuple[int, float], doubt: float) -> bool:
+    """Whether a view had a return at a place from `locate`."""
+    least = FAR
+    for other in range(place[0] - 1, place[0] + 2):
+        least = min(least, abs(view.ranges[np.uint64(around(other, bins))] - place[1]))
+    return least < _MARGIN + doubt
