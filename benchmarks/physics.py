@@ -136,10 +136,7 @@ def measure_gait(backend: str, *_: str) -> None:
 
 
 def measure_dagger(backend: str, *_: str) -> None:
-    """One small round from scratch, against the same round cut to one gradient step.
-
-    The network has the paper's form, because the default one drives well before it has learnt anything.
-    """
+    """One small round from scratch, against the same round cut to one gradient step."""
     from crossnav.algorithms.config import Config
     from crossnav.algorithms.distill import distill
 

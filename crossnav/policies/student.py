@@ -103,10 +103,9 @@ class Student:
     ) -> tuple[Any, Any]:
         """The best action for one observation or a batch, whatever `deterministic` says."""
         if self.state_size:
-            inputs = self._encoded(observation)
-            state = np.zeros((len(inputs[0]), self.state_size), np.float32) if state is None else state
-            starts = np.reshape(False if episode_start is None else episode_start, (-1, 1))
-            scores, state = self.run(inputs, np.where(starts, np.float32(0), state))
+            if state is not None and episode_start is not None:
+                state = np.where(np.reshape(episode_start, (-1, 1)), np.float32(0), state)
+            scores, state = self.run(self._encoded(observation), state)
             return like(observation, self.actions(scores)), state
         if rows := self._take_single(observation):
             return self.actions(self.decide(rows)), None

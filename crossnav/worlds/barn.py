@@ -16,7 +16,6 @@ TOLERANCE = 1.0
 TIME_LIMIT = 100.0
 CLOCK_DISTANCE = 0.1
 REFERENCE_SPEED = 2.0
-PUBLIC_TEST_WORLDS = range(0, 300, 6)
 MAX_WORLD_BYTES = 16 * 1024 * 1024
 
 _UNUSED_ELEMENTS = re.compile(rb"<(visual|inertial|surface)\b[^/<>]*>.*?(</\1>|\Z)", re.DOTALL)

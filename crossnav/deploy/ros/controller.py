@@ -7,8 +7,8 @@ import numpy as np
 
 from crossnav.deploy.navigator import Navigator
 from crossnav.deploy.ros.frames import Frames, angles_of, is_world_frame, seen_from
-from crossnav.deploy.ros.messages import STOP, Message, Triple
-from crossnav.deploy.ros.route import Route, route_of
+from crossnav.deploy.ros.messages import STOP, Triple
+from crossnav.deploy.ros.route import Route
 from crossnav.deploy.ros.sensing import Placement, Sensing
 from crossnav.errors import CrossnavError
 
@@ -60,10 +60,6 @@ class Controller:
     @property
     def has_goal(self) -> bool:
         return len(self.route.points) > 0
-
-    def take_goal(self, message: Message, now: float) -> None:
-        """Take a PoseStamped or a Path."""
-        self.follow(route_of(message))
 
     def follow(self, route: Route) -> None:
         """The Navigator keeps the last route until the next decision, so that its progress carries over."""

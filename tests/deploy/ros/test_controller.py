@@ -11,6 +11,7 @@ from crossnav import Descriptor, Navigator
 from crossnav.deploy.ros.controller import GIVING_UP, Controller
 from crossnav.deploy.ros.frames import FrameTree, angles_of, placed_at
 from crossnav.deploy.ros.graph import without_ros_arguments
+from crossnav.deploy.ros.route import route_of
 from crossnav.deploy.ros.sensing import Placement, Sensing
 
 made = pytest.importorskip("tests.deploy.recordings")
@@ -28,7 +29,7 @@ def cycle(controller, now, scan=None, goal=None, **odometry):
     controller.sensing.take_odometry(made.odometry(now, **odometry), now)
     controller.sensing.take_scan(scan or made.scan(now, OPEN), now)
     if goal:
-        controller.take_goal(goal, now)
+        controller.follow(route_of(goal))
     return controller.decide(now)
 
 
@@ -219,7 +220,7 @@ def test_arrival_time_bridges_another_clock_but_not_a_frozen_driver():
 @pytest.mark.parametrize("stamp", [0, 100])
 def test_odometry_whose_stamp_stands_still_is_named(stamp):
     controller = new_controller()
-    controller.take_goal(made.goal(3, 0), 100)
+    controller.follow(route_of(made.goal(3, 0)))
     for now in (100, 100.3):
         controller.sensing.take_odometry(made.odometry(stamp), now)
         controller.sensing.take_scan(made.scan(now, OPEN), now)

@@ -12,6 +12,7 @@ from shapely import affinity
 from crossnav import Descriptor, Navigator
 from crossnav.deploy.ros.controller import Controller
 from crossnav.deploy.ros.frames import FrameTree
+from crossnav.deploy.ros.route import route_of
 from crossnav.deploy.ros.sensing import Placement, Sensing
 
 made = pytest.importorskip("tests.deploy.recordings")
@@ -47,7 +48,7 @@ def tree(*transforms):
 def walk(boxes=(), transforms=(), frame=L1, robot=GO2, seconds=20, **placement):
     """The last decision, where the robot ends, and the least gap to a box, on the way to (4.5, 0)."""
     controller = Controller(Navigator(robot), Placement(**placement), tree(*transforms))
-    controller.take_goal(made.goal(4.5, 0), 1)
+    controller.follow(route_of(made.goal(4.5, 0)))
     rng, pose, twist, gap, clouds = np.random.default_rng(0), np.zeros(3), np.zeros(3), 9, 0
     is_sdk, body = frame == "odom", shapely.box(-0.383, -0.164, 0.34, 0.164)
     for now in 1 + np.arange(seconds * 30) / 30:

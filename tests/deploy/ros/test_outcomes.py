@@ -42,7 +42,7 @@ class Base(Drive):
 def test_the_last_heading_on_the_map_reaches_the_navigator_in_the_bodys_frame(points, monkeypatch):
     base, path = Base(HALL, made.transforms("odom", "map", yaw=-1.0)), made.path(points, "map")
     path.poses[-1].pose = made.pose(1, 2, yaw=-1.5)
-    base.controller.take_goal(path if len(points) > 1 else path.poses[0], 0)
+    base.controller.follow(route_of(path if len(points) > 1 else path.poses[0]))
     base.pose, goals, step = (0, 0, 0.5), [], Navigator.step
     monkeypatch.setattr(Navigator, "step", lambda *given: goals.append(given[2]) or step(*given))
     base.step()
@@ -68,7 +68,7 @@ def test_a_default_orientation_is_a_heading_only_where_that_is_asked_for(turn, h
 @pytest.mark.parametrize(("patience", "code"), [(0, 106), (GIVING_UP + 2, 104)])
 def test_a_blocked_robot_keeps_its_goal_until_patience_ends(patience, code):
     base = Base(box(-1.2, -1.2, 1.2, 1.2))
-    base.controller.take_goal(made.goal(3, 0), 0)
+    base.controller.follow(route_of(made.goal(3, 0)))
     supervisor, options = Supervisor(base.controller), Options(patience=patience, progress_time=100)
     while not (outcome := supervisor.judge(base.step(), options, base.now)):
         assert base.now < 90
@@ -78,7 +78,7 @@ def test_a_blocked_robot_keeps_its_goal_until_patience_ends(patience, code):
 
 def test_keeping_to_a_low_speed_limit_is_progress():
     base = Base(HALL)
-    base.controller.take_goal(made.goal(3, 0), 0)
+    base.controller.follow(route_of(made.goal(3, 0)))
     base.controller.speed_limit, supervisor = 0.04, Supervisor(base.controller)
     while base.now < 12:
         assert supervisor.judge(base.step(), Options(), base.now) is None
@@ -104,7 +104,7 @@ def test_each_scan_topic_has_its_own_pose_and_is_named_when_it_fails():
     frames.add(made.transforms("base_link", "low", x=-0.3, z=-0.1, yaw=math.pi))
     controller = Controller(Navigator("go2", "teacher"), Options(), frames, topics=("scan", "rear"))
     sensing, height = controller.sensing, controller.navigator.descriptor.sensor_height
-    controller.take_goal(made.goal(3, 0), 0)
+    controller.follow(route_of(made.goal(3, 0)))
 
     def decide(now, rear, reading=4.0):
         sensing.take_odometry(made.odometry(now), now)
