@@ -86,6 +86,7 @@ def main(peers: Path | None = None, map: Path | None = None) -> None:
     rates["256 batched, random actions and resets"] = rate_on_core(cores[0])
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
     rates["256 batched, 270-degree lidar"] = batch_rate(descriptor="jackal")
+    rates["256 batched, random-crowds with velocities"] = batch_rate(scene="random-crowds")
     rates["gym.make, guidance by scans"] = single_rate(guidance="scans")
     rates["gym.make, 1280 beams"] = single_rate(beams=1280)
     rates["2560 batched"] = batch_rate(2560)

@@ -16,7 +16,7 @@ def main(peers: Path, only: tuple[str, ...] = ()) -> None:
 
     Args:
         peers: The Python of an environment with jaxmarl and ir-sim.
-        only: Some of simulator, planners, navigator, commands, physics, cluster and ros. Default: all.
+        only: Some of simulator, planners, navigator, commands, features, physics, cluster and ros.
     """
     has_maps = MAPS.is_dir()
     benchmarks = {
@@ -28,6 +28,7 @@ def main(peers: Path, only: tuple[str, ...] = ()) -> None:
         "planners": [],
         "navigator": [],
         "commands": [],
+        "features": [],
         "physics": ["mujoco", "--parts", "speed"],
         "cluster": [],
         "ros": [MAPS / "aws_warehouse/map.yaml"],
