@@ -250,7 +250,7 @@ class Navigator:
         if status != DRIVING:
             return _STOPS[status]
         form = self._form
-        if self._state["hold"] == ARRIVED:
+        if self._state["hold"] == ARRIVED or (self._is_student and self._steers_alone()):
             output = self._no_output
         elif self._stand_in and self._suits_the_teacher():
             output, form = self._output, INDEX
@@ -259,6 +259,10 @@ class Navigator:
             output = self._policy.decide(self._observed) if self._is_student else self._ask_policy()
         command, status, intervened = _decide(self._states, output, form)
         return Command(command, OUTCOMES[status][0], intervened) if status <= BRAKING else _STOPS[status]
+
+    def _steers_alone(self) -> bool:
+        """While the Navigator steers, the policy's choice serves only to evade what moves."""
+        return bool(self._state["steers"] and not self._state["shield"]["outlook"]["movers"]["count"])
 
     def _suits_the_teacher(self) -> bool:
         """The student drives into three times as many walkers, and may dawdle where there is nothing near."""
