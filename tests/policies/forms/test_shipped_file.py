@@ -56,6 +56,13 @@ def test_it_reads_velocities_and_takes_none_for_standing_still(observations):
     ).all()
 
 
+@pytest.mark.parametrize("reading", [0.0, 1e-30, 1e30, np.inf])
+def test_extreme_ranges_give_numbers(observations, reading):
+    ranges = np.where(np.arange(128) % 5, observations["ranges"], np.float32(reading))
+    scores, _ = onnxruntime.InferenceSession(FILE).run(None, observations | {"ranges": ranges})
+    assert np.isfinite(scores).all()
+
+
 def test_the_example_drives_with_the_file_alone():
     assert runpy.run_path(str(Path(__file__).parents[3] / "examples" / "onnx_only.py"))["main"](str(FILE))
 
