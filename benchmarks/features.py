@@ -43,14 +43,15 @@ def stepper(reading, path=None):
         if path is not None:
             navigator.follow(path)
         now = next(clock)
-        assert navigator.step(reading(now), (1.5, 3), REST, now).status in ("driving", "braking")
+        command = navigator.step(reading(now), (1.5, 3), REST, now)
+        assert command.status in ("driving", "braking"), command.reason
 
     return step
 
 
-def scans(beams):
+def scans(beams, **placing):
     ranges = 4 + np.sin(np.linspace(0, 10 * math.pi, beams)) + RNG.normal(0, 0.005, beams)
-    return lambda now: Scan(ranges, -math.pi, 2 * math.pi / beams, stamp=now)
+    return lambda now: Scan(ranges, -math.pi, 2 * math.pi / beams, stamp=now, **placing)
 
 
 @feature("beams", 1080, 20)
@@ -60,13 +61,13 @@ def navigator_step(size, _):
 
 @feature("beams in each", 1080, 20)
 def navigator_step_with_four_lidars(size, _):
-    lidars = [scans(size)] * 4
+    lidars = [scans(size, sensor_pose=(0, 0, 0.2, 0, 0, turn)) for turn in range(4)]
     return stepper(lambda now: [lidar(now) for lidar in lidars])
 
 
 @feature("points", 20_000, 20)
 def navigator_step_on_a_cloud(size, _):
-    around = RNG.uniform(3, 6, size) * np.exp(2j * math.pi * RNG.random(size))
+    around = RNG.uniform(4, 7, size) * np.exp(2j * math.pi * RNG.random(size))
     points = np.c_[around.real, around.imag, RNG.uniform(-0.35, 1, size)].astype(np.float32)
     return stepper(lambda now: Cloud(points, now))
 

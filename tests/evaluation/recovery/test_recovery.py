@@ -77,6 +77,10 @@ def here(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     Path("mine.py").write_text(MINE)
+    # A shell's background job begins with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def run(policy="mine.py:Wander", **arguments):
