@@ -68,14 +68,7 @@ def time_map(path):
     print(f"resets: {np.mean(resets) * 1e3:.1f} ms, at most {max(resets) * 1e3:.1f}")
 
 
-def main(peers: Path | None = None, map: Path | None = None) -> None:
-    """Print steps a second.
-
-    Args:
-        peers: The Python of an environment with jaxmarl and ir-sim.
-        map: A large map's YAML.
-    """
-    cores = sorted(os.sched_getaffinity(0))
+def measure(cores, peers, map):
     os.sched_setaffinity(0, cores[:1])
     rates = {}
     if peers:
@@ -84,7 +77,7 @@ def main(peers: Path | None = None, map: Path | None = None) -> None:
         rates = json.loads(printed.splitlines()[-1])
     rates["gym.make"], rates["256 batched"] = single_rate(), batch_rate()
     rates["256 batched, random actions and resets"] = rate_on_core(cores[0])
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+    print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
     rates["256 batched, 270-degree lidar"] = batch_rate(descriptor="jackal")
     rates["256 batched, random-crowds with velocities"] = batch_rate(scene="random-crowds")
     rates["gym.make, guidance by scans"] = single_rate(guidance="scans")
@@ -92,15 +85,27 @@ def main(peers: Path | None = None, map: Path | None = None) -> None:
     rates["2560 batched"] = batch_rate(2560)
     if map:
         time_map(map)
-        rates["gym.make, the map"], rates["256 batched, the map"] = (
-            single_rate(scene=map),
-            batch_rate(scene=map),
-        )
+        rates["gym.make, the map"] = single_rate(scene=map)
+        rates["256 batched, the map"] = batch_rate(scene=map)
     if len(cores) > 1:
         os.sched_setaffinity(0, cores[:2])
         rates["256 batched, two cores"], rates["2560 batched, two cores"] = batch_rate(), batch_rate(2560)
         with multiprocessing.get_context("spawn").Pool(2) as pool:
             rates["2 processes of 256, random actions and resets"] = sum(pool.map(rate_on_core, cores[:2], 1))
+    return rates
+
+
+def main(peers: Path | None = None, map: Path | None = None, passes: int = 4) -> None:
+    """Print steps a second.
+
+    Args:
+        peers: The Python of an environment with jaxmarl and ir-sim.
+        map: A large map's YAML.
+        passes: Each row, the peers' too, is its best of so many. A shared machine's speed varies twofold.
+    """
+    cores = sorted(os.sched_getaffinity(0))
+    measured = [measure(cores, peers, map) for _ in range(passes)]
+    rates = {name: max(one[name] for one in measured) for name in measured[0]}
     for name, rate in rates.items():
         print(
             f"{name:<48}{rate:>12,.0f} steps/s"
