@@ -1,32 +1,74 @@
 """The simple rule that every planner should beat: steer for the free lane that ends nearest the goal."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from crossnav.envs.spaces import action_space
+from crossnav.kernels.geometry import FAR, clip, unit_vector
+from crossnav.kernels.jit import inline, kernel
+from crossnav.kernels.lanes import (
+    LANE_INDICES,
+    LANES,
+    Lanes,
+    bits,
+    first_bit,
+    lane,
+    load,
+    lowest,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    where,
+)
 from crossnav.perception.observation import Observation, ObservationArrays, like
-from crossnav.perception.sectors import bearings
+from crossnav.perception.sectors import directions
 from crossnav.robot.body import Body
 
-_HEADINGS = np.linspace(-np.pi, np.pi, 120, endpoint=False)
+_HEADINGS, _REACH = 120, 4.0
 _SLACK = 0.05
 """A lane is this much wider than the body, on each side."""
 
 
-def _steer(body: Body, ranges: np.ndarray, goal: complex) -> tuple[float, float, float]:
-    """A normalized twist. It takes everything as standing still, and knows nothing of dynamics."""
-    points = (ranges * np.exp(1j * bearings(len(ranges))))[ranges < min(body["max_range"], 4)]
-    in_lanes = points * np.exp(-1j * _HEADINGS)[:, None]
-    blocks = (in_lanes.real > 0) & (np.abs(in_lanes.imag) < body["half_width"] + _SLACK)
-    free = np.where(blocks, in_lanes.real - body["front"], np.inf).min(axis=1, initial=4)
-    ends = np.clip(free, 0, abs(goal)) * np.exp(1j * _HEADINGS)
-    cramped = np.maximum(body["half_width"] + 0.3 - np.abs(in_lanes - 0.5).min(axis=1, initial=4), 0)
-    short = np.maximum(min(abs(goal) - body["front"], 1.2) - free, 0)
-    heading = _HEADINGS[np.argmin(np.abs(ends - goal) + 3 * cramped + 2 * short + 0.4 * np.abs(_HEADINGS))]
-    ahead = free[len(free) // 2] - _SLACK
-    speed = min(1, ahead / (0.7 * body["max_vx"])) * max(1 - abs(heading) / 0.9, 0)
-    return max(speed, 0), 0, np.clip(3 * heading / body["max_yaw_rate"], -1, 1)
+@inline
+def _survey(body: Body, ranges: np.ndarray, beams: np.ndarray, cos: Lanes, sin: Lanes) -> tuple[Lanes, Lanes]:
+    """Along sixteen headings: the lane's free length, and the room round a place half a metre on."""
+    free, room = splat(_REACH), splat(_REACH**2)
+    for beam in range(len(ranges)):
+        if ranges[beam] < min(body.max_range, _REACH):
+            x, y = ranges[beam] * beams[0, beam], ranges[beam] * beams[1, beam]
+            along, across = cos * x + sin * y, cos * y - sin * x
+            blocks = (along > 0) & (abs(across) < body.half_width + _SLACK)
+            free = minimum(free, where(blocks, along - body.front, _REACH))
+            room = minimum(room, (along - 0.5) * (along - 0.5) + across * across)
+    return free, sqrt(room)
+
+
+@kernel
+def _steer(rows: ObservationArrays, beams: np.ndarray, twists: np.ndarray) -> None:
+    """Write normalized twists. It takes everything as standing still, and knows nothing of dynamics."""
+    for row in range(len(twists)):
+        body, distance, bearing = rows.bodies[row], rows.goals[row, 0], rows.goals[row, 1]
+        least, heading, ahead = FAR, 0.0, 0.0
+        for first in range(-_HEADINGS // 2, _HEADINGS // 2, LANES):
+            indices = load(LANE_INDICES, 0) + first
+            headings = indices * (2 * math.pi / _HEADINGS)
+            cos, sin = unit_vector(headings)
+            free, room = _survey(body, rows.ranges[row], beams, cos, sin)
+            end = clip(free, 0, distance)
+            x, y = end * cos - distance * math.cos(bearing), end * sin - distance * math.sin(bearing)
+            cramped = maximum(body.half_width + 0.3 - room, 0)
+            short = maximum(min(distance - body.front, 1.2) - free, 0)
+            costs = sqrt(x * x + y * y) + 3 * cramped + 2 * short + 0.4 * abs(headings)
+            costs = where(indices < _HEADINGS // 2, costs, FAR)
+            if lowest(costs) < least:
+                least, heading = lowest(costs), lane(headings, first_bit(bits(costs == lowest(costs))))
+            if first <= 0 < first + LANES:
+                ahead = lane(free, -first) - _SLACK
+        speed = min(1, ahead / (0.7 * body.max_vx)) * max(1 - abs(heading) / 0.9, 0)
+        twists[row, 0], twists[row, 2] = max(speed, 0), clip(3 * heading / body.max_yaw_rate, -1, 1)
 
 
 class Gap:
@@ -46,7 +88,6 @@ class Gap:
         deterministic: bool = True,
     ) -> tuple[Any, None]:
         rows = ObservationArrays.of(observation)
-        goals = rows.goals[:, 0] * np.exp(1j * rows.goals[:, 1])
-        return like(
-            observation, np.array(list(map(_steer, rows.bodies, rows.ranges, goals)), np.float32)
-        ), None
+        twists = np.zeros((len(rows.bodies), 3), np.float32)
+        _steer(rows, directions(rows.ranges.shape[1]), twists)
+        return like(observation, twists), None
