@@ -6,6 +6,8 @@ import pytest
 from crossnav import CrossnavError
 from crossnav.worlds import barn
 
+PUBLIC_TEST_WORLDS = range(0, 300, 6)
+
 CYLINDER = (
     "<link><collision><geometry><cylinder><radius>0.075</radius></cylinder></geometry></collision></link>"
 )
@@ -23,7 +25,7 @@ def write_world(folder, number=0, shape=CYLINDER, state=""):
 @pytest.fixture(scope="module")
 def public_worlds(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("barn")
-    wanted = {f"{kind}_{number}" for kind in ("world", "path") for number in barn.PUBLIC_TEST_WORLDS}
+    wanted = {f"{kind}_{number}" for kind in ("world", "path") for number in PUBLIC_TEST_WORLDS}
     with tarfile.open(data / "barn" / "the-barn-challenge.tar.xz", "r|xz") as archive:
         for member in archive:
             if member.name.rpartition("/")[2].partition(".")[0] in wanted:
@@ -38,7 +40,7 @@ def test_scores_equal_the_winning_entrys_log(data, public_worlds):
 
 
 def test_real_worlds_have_their_posts_on_the_grid(public_worlds):
-    assert list(public_worlds) == list(barn.PUBLIC_TEST_WORLDS)
+    assert list(public_worlds) == list(PUBLIC_TEST_WORLDS)
     assert len(public_worlds[0].posts) == 209
     for world in public_worlds.values():
         assert set(world.posts["radius"]) == {0.075}
