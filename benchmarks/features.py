@@ -43,8 +43,8 @@ def stepper(reading, path=None):
         if path is not None:
             navigator.follow(path)
         now = next(clock)
-        command = navigator.step(reading(now), (1.5, 3), REST, now)
-        assert command.status in ("driving", "braking"), command.reason
+        sent = navigator.step(reading(now), (1.5, 3), REST, now)
+        assert sent.status in ("driving", "braking"), sent.reason
 
     return step
 

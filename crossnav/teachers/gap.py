@@ -1,12 +1,13 @@
 """The simple rule that every planner should beat: steer for the free lane that ends nearest the goal."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from crossnav.envs.spaces import action_space
-from crossnav.kernels.geometry import FAR, clip, unit_vector
+from crossnav.kernels.geometry import FAR, clip, rotate, unit_vector
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
@@ -30,6 +31,7 @@ from crossnav.robot.body import Body
 _HEADINGS, _REACH = 120, 4.0
 _SLACK = 0.05
 """A lane is this much wider than the body, on each side."""
+_directions = cache(directions)
 
 
 @inline
@@ -39,7 +41,7 @@ def _survey(body: Body, ranges: np.ndarray, beams: np.ndarray, cos: Lanes, sin: 
     for beam in range(len(ranges)):
         if ranges[beam] < min(body.max_range, _REACH):
             x, y = ranges[beam] * beams[0, beam], ranges[beam] * beams[1, beam]
-            along, across = cos * x + sin * y, cos * y - sin * x
+            along, across = rotate(x, y, cos, -sin)
             blocks = (along > 0) & (abs(across) < body.half_width + _SLACK)
             free = minimum(free, where(blocks, along - body.front, _REACH))
             room = minimum(room, (along - 0.5) * (along - 0.5) + across * across)
@@ -89,5 +91,5 @@ class Gap:
     ) -> tuple[Any, None]:
         rows = ObservationArrays.of(observation)
         twists = np.zeros((len(rows.bodies), 3), np.float32)
-        _steer(rows, directions(rows.ranges.shape[1]), twists)
+        _steer(rows, _directions(rows.ranges.shape[1]), twists)
         return like(observation, twists), None
