@@ -13,7 +13,7 @@ from torch import Tensor
 from crossnav.algorithms.buffer import Batches, Buffer
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.losses import DistillationLoss, Terms
-from crossnav.algorithms.optimizer import Muon, rate_at
+from crossnav.algorithms.optimizer import Muon, prefers_bfloat16, rate_at
 from crossnav.algorithms.samples import Targets
 from crossnav.policies.film import FiLMPolicy
 
@@ -75,9 +75,8 @@ class DistillationBC(bc.BC):
             regret_temperature=config.regret_temperature,
             expected_regret_weight=config.expected_regret_weight,
         ).to(device)
-        # Without the processor's own instructions for it, bfloat16 is slower than float32.
         is_ours = self.network.architecture is not None
-        self._in_bfloat16 = is_ours and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        self._in_bfloat16 = is_ours and prefers_bfloat16(device)
         self._uses_graph = is_ours and cuda_graph and device.type == "cuda"
         self._graph: tuple[torch.cuda.CUDAGraph, dict[str, Tensor], Terms] | None = None
         self._totals = torch.zeros(len(Terms._fields), device=device)

@@ -27,6 +27,7 @@ _VERSION_1 = {
     "expected_regret_weight": 0.0,
 }
 """What a configuration of that version means by leaving these out."""
+_SCENES = "random=46,random-hard=23,random-crowds=16,random-traffic=10,random-open=5"
 _FAULTS = (
     "dropout:0.12=0.25,range_noise:0.03=0.15,spurious:0.01=0.05,blocked_sector:1=0.05,"
     "odometry_drift:0.05=0.1,delay:0.2=0.15,turn_error:0.5=0.1,weak_brakes:0.4=0.08,skid:0.15=0.05"
@@ -91,7 +92,7 @@ class Config:
     init: str | None = None
     backend: Literal["kinematic", "mujoco", "isaaclab"] = "kinematic"
 
-    scenes: Mix = Mix.parse("scenes", "random=46,random-hard=24,random-crowds=18,random-traffic=12")
+    scenes: Mix = Mix.parse("scenes", _SCENES)
     guidances: Mix = Mix.parse("guidances", "map=77,scans=15,none=8")
     rates: Mix = Mix.parse("rates", "10=75,20=19,50=3,100=3")
     faults: Mix = Mix.parse("faults", _FAULTS)
@@ -220,11 +221,15 @@ def _robot_text(field: str, source: Any) -> str | None:
 PRESETS = {
     "quick": Config(),
     "full": Config(
+        scenes=Mix.parse(
+            "scenes",
+            "random=18,random-tight=30,random-hard=24,random-crowds=14,random-traffic=10,random-open=4",
+        ),
         rounds=40,
         episodes=624,
         easy_share=0.4,
         memory=7,
-        steps=720,
+        steps=800,
         batch_size=1024,
         learning_rate=0.005,
         validation_episodes=9,

@@ -12,6 +12,13 @@ _WARM_UP, _DECAY = 0.02, 0.7
 _MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.99
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
+_LARGE = 64
+"""Smaller matrices gain nothing from bfloat16."""
+
+
+def prefers_bfloat16(device: torch.device) -> bool:
+    """Without the processor's own instructions for it, bfloat16 is slower than float32."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def rate_at(progress: float) -> float:
@@ -34,8 +41,8 @@ def orthogonalized(matrix: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """Orthogonalized momentum for matrices (Jordan et al., 2024), and Adam's rule for other weights.
 
-    torch's own Muon takes only matrices, always computes in bfloat16, and reads its rate on the host, which
-    a CUDA graph cannot do.
+    torch's own Muon takes only matrices, computes in bfloat16 even where that is slow, and reads its rate on
+    the host, which a CUDA graph cannot do.
 
     Attributes:
         rate: The learning rate, to be changed in place.
@@ -45,6 +52,7 @@ class Muon(torch.optim.Optimizer):
         super().__init__(params, {})
         self.weights: list[Tensor] = [w for w in self.param_groups[0]["params"] if w.requires_grad]
         self.rate, self._decay = torch.tensor(lr, device=self.weights[0].device), decay
+        self._precision = torch.bfloat16 if prefers_bfloat16(self.rate.device) else torch.float32
         for weight in self.weights:
             self.state[weight] = {"momentum": torch.zeros_like(weight), "squares": torch.zeros_like(weight)}
 
@@ -57,8 +65,9 @@ class Muon(torch.optim.Optimizer):
             momentum.lerp_(gradient, 1 - _MOMENTUM)
             if weight.ndim > 1 and min(len(weight), weight[0].numel()) > 1:
                 matrix = gradient.lerp(momentum, _MOMENTUM).flatten(1)
+                matrix = matrix.to(self._precision) if min(matrix.shape) >= _LARGE else matrix
                 # The factor gives the update the size of Adam's, so that one rate serves both.
-                update = orthogonalized(matrix).reshape_as(weight) * (0.2 * max(matrix.shape) ** 0.5)
+                update = orthogonalized(matrix).reshape_as(weight).float() * (0.2 * max(matrix.shape) ** 0.5)
                 update = update.add_(weight, alpha=self._decay)
             else:
                 update = momentum / (squares.lerp_(gradient.square(), 1 - _SQUARES_MOMENTUM).sqrt() + 1e-8)

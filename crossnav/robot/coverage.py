@@ -31,6 +31,7 @@ _RARE = {
     "max_yaw_rate": (0.3, 0.5),
 }
 _RARE_SHARE = 0.035
+_SQUAT_SHARE = 0.12
 TRAINED_RANGE = _USUAL | {
     name: (min(*span, *_USUAL[name]), max(*span, *_USUAL[name])) for name, span in _RARE.items()
 }
@@ -72,15 +73,27 @@ def sample_descriptor(rng: np.random.Generator) -> Descriptor:
     return Descriptor(**values, footprint=None)
 
 
+def _squat_envelope(rng: np.random.Generator) -> dict[str, float]:
+    """A wide body that is round, or no longer than wide. Usual bodies have too few of these to learn from."""
+    radius = rng.uniform(0.3, 0.6)
+    if rng.random() < 0.5:
+        return dict.fromkeys(("front", "rear", "half_width", "corner_radius"), radius)
+    return {"front": rng.uniform(0.1, radius), "rear": rng.uniform(0.1, radius), "half_width": radius}
+
+
 def sample_training_body(rng: np.random.Generator) -> Descriptor:
     """A body from the whole range: a usual one, of which each field may take a rare value."""
     usual = sample_descriptor(rng)
     values: dict[str, Any] = {
         name: rng.uniform(*span) for name, span in _RARE.items() if rng.random() < _RARE_SHARE
     }
+    if rng.random() < _SQUAT_SHARE:
+        values |= _squat_envelope(rng)
     body = usual.to_body()
     fields = {name: float(body[name]) for name in FIELDS} | values
-    values["corner_radius"] = min(fields["corner_radius"], (fields["front"] + fields["rear"]) / 2)
+    values["corner_radius"] = min(
+        fields["corner_radius"], fields["half_width"], (fields["front"] + fields["rear"]) / 2
+    )
     values["sensor_x"] = min(fields["sensor_x"], fields["front"])
     values["max_reverse"] = fields["max_reverse"] * fields["max_vx"] / float(body["max_vx"])
     is_sluggish = rng.random() < 1.5 * _RARE_SHARE

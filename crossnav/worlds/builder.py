@@ -1,5 +1,6 @@
 """What generators draw with."""
 
+import itertools
 import math
 
 import numpy as np
@@ -21,14 +22,14 @@ class WorldBuilder:
     Passages widen from x = 0 to x = FLOOR_LENGTH, so one geometry is tight somewhere for every body.
     """
 
-    def __init__(self, rng: np.random.Generator, taper: float = TAPER) -> None:
+    def __init__(self, rng: np.random.Generator, taper: float = TAPER, walled: bool = True) -> None:
         self.rng, self._taper = rng, taper
         self.people = 0
         self._boxes: list[tuple] = []
         self._posts: list[tuple] = []
         self._scattered = np.empty(0, BOX)
         corners = [(0.0, 0.0), (FLOOR_LENGTH, 0.0), (FLOOR_LENGTH, FLOOR_WIDTH), (0.0, FLOOR_WIDTH)]
-        for start, end in zip(corners, corners[1:] + corners[:1], strict=True):
+        for start, end in itertools.pairwise([*corners, corners[0]] if walled else []):
             self.wall(start, end)
 
     def graded(self, x: float | np.ndarray, tight: float, loose: float) -> float:

@@ -144,6 +144,14 @@ def generate(family: str, rng: np.random.Generator, name: str | None = None, tap
     return builder.finish(name or family, family)
 
 
+def open_ground(family: str, rng: np.random.Generator, name: str) -> World:
+    """A floor with no walls, and from none to a few dozen things on it."""
+    builder = WorldBuilder(rng, walled=False)
+    count = max(int(rng.uniform(-0.2, 1) ** 3 * 40), 0)
+    builder.scatter(count, gaps=(1.0, 2.0), lengths=(0.2, 6.0), widths=(0.06, 1.5), round_share=0.4)
+    return builder.finish(name, family)
+
+
 def _cuts(builder: WorldBuilder, length: float, tight: float, loose: float) -> list[float]:
     """Positions from 0 to `length` whose spacing is graded, laid from the loose end so that it is whole."""
     cuts = [length]

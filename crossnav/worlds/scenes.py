@@ -18,7 +18,7 @@ from crossnav.worlds.crowds.halls import hall
 from crossnav.worlds.crowds.traffic import Traffic
 from crossnav.worlds.custom import WorldGenerator
 from crossnav.worlds.frontier import FRONTIER_FAMILIES, frontier_world
-from crossnav.worlds.generators import FAMILIES, HARD_FAMILIES, generate
+from crossnav.worlds.generators import FAMILIES, HARD_FAMILIES, generate, open_ground
 from crossnav.worlds.ros_map import read_map
 from crossnav.worlds.suite_file import is_suite_file, read_suite
 from crossnav.worlds.terrain import Terrain
@@ -29,6 +29,7 @@ Maker = Callable[[str, np.random.Generator, str], World]
 CROWD_FAMILIES = (*FAMILIES, *HARD_FAMILIES)
 _CROWD_TAPER = 0.3
 """Most passages have room for a walker beside the robot."""
+_tight: Maker = partial(generate, taper=5)
 
 
 def _crowded(family: str, rng: np.random.Generator, name: str) -> World:
@@ -45,8 +46,8 @@ class Suite(NamedTuple):
 
 
 SUITES = {
-    "standard": Suite(tuple(FAMILIES), 18, partial(generate, taper=5)),
-    "validation": Suite(tuple(FAMILIES), 18, partial(generate, taper=5)),
+    "standard": Suite(tuple(FAMILIES), 18, _tight),
+    "validation": Suite(tuple(FAMILIES), 18, _tight),
     "hard": Suite(tuple(HARD_FAMILIES), 20, generate),
     "crowds": Suite(CROWD_FAMILIES, 22, _crowded, moves=True),
     "crowds-validation": Suite(CROWD_FAMILIES, 22, _crowded, moves=True),
@@ -55,12 +56,15 @@ SUITES = {
 }
 ENDLESS = {
     "random": tuple(FAMILIES),
+    "random-tight": tuple(FAMILIES),
     "random-hard": tuple(HARD_FAMILIES),
     "random-crowds": CROWD_FAMILIES,
     "random-traffic": ("hall",),
+    "random-open": ("open_ground",),
     **{family: (family,) for family in FAMILIES | HARD_FAMILIES},
 }
 _MOVING: dict[str, Maker] = {"random-crowds": _crowded, "random-traffic": hall}
+_MAKERS: dict[str, Maker] = {**_MOVING, "random-tight": _tight, "random-open": open_ground}
 RUNS_PER_SUITE_WORLD = 5
 _KEPT_TERRAINS = 64
 
@@ -113,7 +117,7 @@ class Scene:
             return part.terrain(int(rng.integers(part.size or 1)), rng, height)
         if not self.worlds:
             family = self.families[rng.integers(len(self.families))]
-            return Terrain(_MOVING.get(self.name, generate)(family, rng, family), height)
+            return Terrain(_MAKERS.get(self.name, generate)(family, rng, family), height)
         world = self.world(index := seed % len(self.worlds))
         key = index, int((world.boxes["bottom"] < height).sum()), int((world.posts["bottom"] < height).sum())
         if key not in self._terrains:

@@ -26,6 +26,12 @@ def test_routes_can_be_driven_and_starts_have_turning_room(robot):
         assert not any(shapes.intersects(oracles.footprint(episode.descriptor, pose)) for pose in poses)
 
 
+def test_open_ground_has_no_walls_and_often_nothing_at_all():
+    env = gym.make(ENV_ID, scene="random-open")
+    seen = [(env.reset(seed=seed)[0]["ranges"] < 8).mean() for seed in range(30)]
+    assert min(seen) == 0 and 0.1 < max(seen) < 0.9
+
+
 @pytest.mark.parametrize("suite", SUITES)
 def test_every_scene_of_a_suite_has_a_route_for_the_largest_body(suite):
     large, small = (gym.make(ENV_ID, descriptor=robot, scene=suite) for robot in (LARGEST, "go2"))
@@ -38,10 +44,11 @@ def test_every_scene_of_a_suite_has_a_route_for_the_largest_body(suite):
 
 def test_the_suites_and_the_generator_share_no_world():
     worlds = [load_scene(suite).world(index) for suite in SUITES for index in range(SUITES[suite].size)]
-    env = gym.make(ENV_ID)
-    for seed in range(40):
-        env.reset(seed=seed)
-        worlds.append(env.unwrapped.episode.world)
+    for scene in ("random", "random-tight"):
+        env = gym.make(ENV_ID, scene=scene)
+        for seed in range(40):
+            env.reset(seed=seed)
+            worlds.append(env.unwrapped.episode.world)
     assert len({world.boxes.tobytes() + world.posts.tobytes() for world in worlds}) == len(worlds)
 
 
