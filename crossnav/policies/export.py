@@ -6,6 +6,7 @@ import warnings
 from functools import cache
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxscript.optimizer
 import torch
@@ -14,10 +15,11 @@ from torch import Tensor
 from crossnav.errors import CrossnavError
 from crossnav.policies.card import METADATA_KEY, Card
 from crossnav.policies.checksum import CHECKSUM_METADATA, with_checksum
-from crossnav.policies.forms.poses import Constants, weighing
+from crossnav.policies.forms.algebra import Constants
 from crossnav.policies.network import Architecture, Network
 from crossnav.policies.student import BATCH_AXIS, STATE
 from crossnav.policies.weights import card_of, new_network
+from crossnav.robot.body import FIELDS
 from crossnav.robot.primitives import COUNT, PRIMITIVES
 from crossnav.user_code import describe_error
 
@@ -30,9 +32,10 @@ class _File(Constants):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
-        self.keep("primitives", PRIMITIVES)
-        for name, ahead in (("forward_limits", "max_vx"), ("reverse_limits", "max_reverse")):
-            self.keep(name, weighing({ahead: 1}, {"max_vy": 1}, {"max_yaw_rate": 1}))
+        limits = [FIELDS.index(name) for name in ("max_vx", "max_vy", "max_yaw_rate", "max_reverse")]
+        self.keep("limits", np.eye(len(FIELDS))[:, limits])
+        self.keep("primitives", _with_reverse(torch.tensor(PRIMITIVES)).numpy())
+        self.keep("axes", np.eye(3)[[0, 1, 2, 0]])
 
     def forward(self, inputs: dict[str, Tensor]) -> list[Tensor]:
         scores, states = self.network(inputs), []
@@ -40,13 +43,17 @@ class _File(Constants):
             scores, *states = scores.split((scores.shape[1] - size, size), 1)
         if (descriptor := inputs.get("descriptor")) is None:
             return [scores]
-        shares = (
-            self.primitives.index_select(0, scores.argmax(1))
-            if scores.shape[1] == COUNT
-            else scores.clamp(-1, 1)
-        )
-        limits = torch.where(shares < 0, descriptor @ self.reverse_limits, descriptor @ self.forward_limits)
-        return [scores, shares * limits, *states]
+        if scores.shape[1] == COUNT:
+            shares = self.primitives.index_select(0, scores.argmax(1))
+        else:
+            shares = _with_reverse(scores.clamp(-1, 1))
+        return [scores, (shares * (descriptor @ self.limits)) @ self.axes, *states]
+
+
+def _with_reverse(shares: Tensor) -> Tensor:
+    """Normalized twists with backward motion in a fourth column, since it has a limit of its own."""
+    vx = shares[:, :1]
+    return torch.cat([vx.relu(), shares[:, 1:], vx.clamp(max=0.0)], 1)
 
 
 def to_onnx(network: Network, card: Card | None = None) -> bytes:

@@ -11,7 +11,7 @@ from crossnav.policies.features import Encoder
 
 MASKED = -1e4
 """The logit of a primitive that the body cannot tell from another."""
-_PIECE = 32
+_PIECE = 64
 """The geometry of more observations than this would leave the processor's cache."""
 
 

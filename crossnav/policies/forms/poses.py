@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from crossnav.robot.body import FIELDS
+from crossnav.policies.forms.algebra import LANE_SIDE, STATE, Constants, Products
 from crossnav.robot.primitives import COUNT, PRIMITIVE_TIME, PRIMITIVES
 
 TIMES = (0.25, PRIMITIVE_TIME, 1.2)
@@ -15,37 +15,40 @@ TIMES = (0.25, PRIMITIVE_TIME, 1.2)
 HELD = TIMES.index(PRIMITIVE_TIME)
 _EDGES = np.array([0, 0.1, 0.25, 0.4, PRIMITIVE_TIME, 0.9, 1.2])
 _MIDDLES, _STEPS = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
-_ROTATION = np.array([[1, 2], [0, 1]]) * (math.pi / 2)
-"""The sines of a yaw plus these are its rotation matrix."""
-
-
-class Constants(nn.Module):
-    """A module whose arrays move with it, and are not stored with its weights."""
-
-    def keep(self, name: str, values: Any) -> None:
-        self.register_buffer(name, torch.tensor(np.asarray(values), dtype=torch.float32), persistent=False)
-
-    def __getattr__(self, name: str) -> Any:
-        return super().__getattr__(name)
-
-
-def weighing(*rows: dict[str, float]) -> np.ndarray:
-    """The matrix that takes descriptors to a sum of their fields for each of `rows`."""
-    return np.array([[row.get(name, 0.0) for row in rows] for name in FIELDS])
+_LAG_SHAPE = 0.75
+"""With this factor, tanh(t / lag) is within 0.06 of a first-order response."""
 
 
 class Poses(NamedTuple):
-    """Each primitive at each of TIMES.
+    """The forms of `Rollout`'s rows. The first four are complex, along the body's axes now.
 
     Attributes:
-        places: (n, times, 2, K).
-        rotations: (n, times, 2, 2, K), from the body's axes then to its axes now.
-        velocities: (n, 2, K) at the PRIMITIVE_TIME, along the body's axes now.
+        places: At each of TIMES.
+        headings: Unit vectors, at each of TIMES.
+        velocity: At the held pose.
+        centre: How far the envelope's centre is ahead of the origin.
     """
 
-    places: Tensor
-    rotations: Tensor
-    velocities: Tensor
+    places: Any
+    headings: Any
+    velocity: Any
+    one: Any
+    centre: Any
+    lane_side: Any
+
+
+_CARRIED, _VECTORS = [STATE.one, (STATE.front - STATE.rear) / 2, LANE_SIDE], 2 * len(TIMES) + 1
+_X, _Y, _SCALARS = np.split(np.eye(2 * _VECTORS + len(_CARRIED)), [_VECTORS, 2 * _VECTORS])
+_PLANAR = _X + 1j * _Y
+POSE = Poses(_PLANAR[: len(TIMES)], _PLANAR[len(TIMES) : -1], _PLANAR[-1], *_SCALARS)
+
+
+def _commands() -> np.ndarray:
+    """The forms of each primitive's twist, (3, K, STATE)."""
+    vx, vy, turn = PRIMITIVES.T[..., None]
+    return np.array(
+        [vx * np.where(vx > 0, STATE.max_vx, STATE.max_reverse), vy * STATE.max_vy, turn * STATE.max_yaw_rate]
+    )
 
 
 class Rollout(Constants):
@@ -53,29 +56,45 @@ class Rollout(Constants):
 
     def __init__(self) -> None:
         super().__init__()
-        vx, vy, turn = PRIMITIVES.T
-        commands = [{"max_vx" if share > 0 else "max_reverse": share} for share in vx]
-        commands += [{"max_vy": share} for share in vy] + [{"max_yaw_rate": share} for share in turn]
-        self.keep("commands", weighing(*commands))
-        accelerations = ("max_ax", "max_ay", "max_yaw_accel")
-        self.keep("changes", weighing(*({name: time} for name in accelerations for time in _MIDDLES)))
-        self.keep("lags", weighing(*({"lag": -1 / time} for time in _MIDDLES)))
-        so_far = (np.array(TIMES)[:, None] > _MIDDLES) * _STEPS
-        self.keep(
-            "turning", np.concatenate([np.tril(np.ones((6, 6)) * _STEPS) - np.diag(_STEPS) / 2, so_far])
-        )
-        self.keep("phases", _ROTATION[:, :, None])
-        self.keep("travelling", np.kron(so_far, np.kron(np.eye(2), np.ones(2))))
+        # A fourth group beside the twist's three carries numbers through unchanged.
+        now = np.zeros((4, len(_STEPS), len(STATE.one)))
+        now[:3], now[3, : len(_CARRIED)] = [[STATE.vx], [STATE.vy], [STATE.yaw_rate]], _CARRIED
+        self.keep("now", now)
+        self.keep("changes", np.pad(_commands() - now[:3, :1], [(0, 1), (0, 0), (0, 0)]).swapaxes(1, 2))
+        accelerations = np.array([STATE.max_ax, STATE.max_ay, STATE.max_yaw_accel, 0 * STATE.one])
+        self.keep("most", accelerations[:, None] * _MIDDLES[:, None])
+        self.keep("lags", (STATE.lag + 1e-3 * STATE.one) / (_LAG_SHAPE * _MIDDLES[:, None]))
+        self.integrate = _integration()
 
-    def forward(self, descriptor: Tensor, twist: Tensor) -> Poses:
-        steps, now = len(_MIDDLES), twist.reshape(-1, 3, 1, 1)
-        response = 1 - (1 / (descriptor @ self.lags - 1e-3)).exp().reshape(-1, 1, steps, 1)
-        wanted = ((descriptor @ self.commands).reshape(-1, 3, 1, COUNT) - now) * response
-        most = (descriptor @ self.changes).reshape(-1, 3, steps, 1)
-        linear, turn = (now + torch.minimum(torch.maximum(wanted, -most), most)).split((2, 1), 1)
-        yaws = (self.turning @ turn).reshape(-1, steps + len(TIMES), 1, 1, COUNT)
-        on_the_way, rotations = (yaws + self.phases).sin().split((steps, len(TIMES)), 1)
-        parts = (on_the_way * linear.permute(0, 2, 1, 3)[:, :, None]).reshape(-1, 4 * steps, COUNT)
-        places = (self.travelling @ parts).reshape(-1, len(TIMES), 2, COUNT)
-        held = int(np.searchsorted(_MIDDLES, PRIMITIVE_TIME)) - 1
-        return Poses(places, rotations, (rotations[:, HELD] * linear[:, None, :, held]).sum(2))
+    def forward(self, state: Tensor) -> Tensor:
+        """From the STATE as a column, the rows of POSE for each primitive."""
+        wanted = (state.reshape(-1, 1, 1, len(STATE.one)) @ self.changes) * (1 / (self.lags @ state)).tanh()
+        most = self.most @ state
+        twists = self.now @ state + torch.minimum(torch.maximum(wanted, -most), most)
+        return self.integrate(twists.reshape(-1, 1, 4 * len(_STEPS), COUNT))[0]
+
+
+def _integration() -> Products:
+    """From the twist in the middle of each step to the rows of POSE."""
+    steps = len(_STEPS)
+    vx, vy, turn, carried = np.eye(4 * steps).reshape(4, steps, -1)
+    one = carried[0]
+    so_far = (np.array(TIMES)[:, None] > _MIDDLES) * _STEPS
+    to_middles = np.tril(np.ones((steps, steps)) * _STEPS) - np.diag(_STEPS) / 2
+    yaws = np.concatenate([to_middles, so_far, np.zeros((1, steps))]) @ turn
+    cosines, sines = np.split(np.eye(2 * len(yaws)), 2)
+    on_the_way, headings, (unturned,) = np.split(cosines + 1j * sines, [steps, -1])
+    twists, held = vx + 1j * vy, np.searchsorted(_MIDDLES, PRIMITIVE_TIME) - 1
+    vectors = np.array(
+        [
+            *np.einsum("ts,si,sj->tij", so_far, on_the_way, twists),
+            *np.multiply.outer(headings, one),
+            np.outer(headings[HELD], twists[held]),
+        ]
+    )
+    rows = [
+        *vectors.real,
+        *vectors.imag,
+        *(np.outer(unturned.real, number) for number in carried[: len(_CARRIED)]),
+    ]
+    return Products([rows], angles=np.concatenate([yaws + math.pi / 2 * one, yaws]))
