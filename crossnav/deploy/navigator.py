@@ -35,7 +35,7 @@ _REPLANNING_LEISURE = 0.75
 """Spreading a new route over this many seconds keeps the steps short at slow control rates too."""
 _SETTINGS = ("descriptor", "policy", "shield", "delay", "goal_tolerance", "heading_tolerance", "scan_timeout")
 _NO_POSE = (math.nan,) * 3
-_SLOWEST_BODY, _OPEN_SPACE = 0.2, 4.0
+_SLOWEST_BODY = 0.2
 _log = logging.getLogger(__name__)
 
 
@@ -86,7 +86,7 @@ class Navigator:
     Args:
         descriptor: A preset, a file, a dict or a Descriptor.
         policy: Anything that `load_policy` takes. Default: the student, but the teacher while something
-            moves in view or nothing is within 4 m, and for a body that the student was not trained for.
+            moves in view, and for a body that the student was not trained for.
         shield: Send a command only if the body can still brake to rest after it.
         delay: The longest that a command may take to reach the base, in seconds.
         goal_tolerance: Within this many metres of the goal, the robot has arrived.
@@ -126,7 +126,6 @@ class Navigator:
         self._observed = ObservationArrays.zeros(motion=True)
         self.speed_limit = None
         self._is_student = isinstance(self.policy, Student) and not self.policy.state_size
-        self._open_range = min(_OPEN_SPACE, 0.99 * float(state["body"]["max_range"]))
         self._stand_in = load_policy("teacher") if policy is None and self._is_student else None
         self._form = TWIST if self._mode == "twist" else SCORES if self._is_student else INDEX
         self._output, self._no_output = np.zeros(3, np.float32), np.zeros(COUNT, np.float32)
@@ -252,7 +251,7 @@ class Navigator:
         form = self._form
         if self._state["hold"] == ARRIVED or (self._is_student and self._steers_alone()):
             output = self._no_output
-        elif self._stand_in and self._suits_the_teacher():
+        elif self._stand_in and self._observed.velocities.any():
             output, form = self._output, INDEX
             output[0] = self._stand_in.predict(self._observed.views())[0][0]
         else:
@@ -263,10 +262,6 @@ class Navigator:
     def _steers_alone(self) -> bool:
         """While the Navigator steers, the policy's choice serves only to evade what moves."""
         return bool(self._state["steers"] and not self._state["shield"]["outlook"]["movers"]["count"])
-
-    def _suits_the_teacher(self) -> bool:
-        """The student drives into three times as many walkers, and may dawdle where there is nothing near."""
-        return bool(self._observed.velocities.any() or self._observed.ranges.min() > self._open_range)
 
     def _ask_policy(self) -> np.ndarray:
         last, starts = self._last, np.array([self._last.is_start])
