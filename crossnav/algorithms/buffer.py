@@ -1,11 +1,8 @@
 """The states gathered so far, with the network's features of each, and the batches drawn from them."""
 
-import copy
 import math
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,26 +11,31 @@ from torch import Tensor
 from crossnav.algorithms.config import Config
 from crossnav.algorithms.perturbation import Perturbation
 from crossnav.algorithms.samples import Samples, unpacked
+from crossnav.errors import CrossnavError
 from crossnav.perception.observation import Observation
 from crossnav.policies.network import Network, feature_shapes
 
 
 class Buffer:
-    """All samples so far or, once they fill `gigabytes`, the newest. Memory is taken only as it fills.
+    """All samples so far or, once they fill `gigabytes`, the newest.
 
-    The features of our own forms cost more than a gradient, and are kept. A user's module has none.
+    The features of our own forms cost more than a gradient, and are kept on the network's device.
+    A user's module has none.
     """
 
     def __init__(self, gigabytes: float, network: Network) -> None:
-        self._network, self._shapes = copy.deepcopy(network).cpu(), feature_shapes(network)
+        self._network, self._shapes = network, feature_shapes(network)
         self._widths = [math.prod(shape) for shape in self._shapes]
         kept = sum(self._widths) if network.architecture else 0
         size = 2 * kept + sum(part.nbytes for part in Samples.empty(1))
         self.capacity, self.added = max(int(gigabytes * 1e9 / size), 1), 0
-        self._samples, self._features = (
-            Samples.empty(self.capacity),
-            np.zeros((self.capacity, kept), np.float16),
-        )
+        self._samples = Samples.empty(self.capacity)
+        try:
+            self._features = torch.empty((self.capacity, kept), dtype=torch.float16, device=network.device)
+        except torch.OutOfMemoryError as error:
+            raise CrossnavError(
+                f"memory is {gigabytes:g} GB, more than the GPU has free; lower it, or use the device cpu."
+            ) from error
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -42,10 +44,9 @@ class Buffer:
         places = np.arange(self.added, self.added + samples.size)[-self.capacity :] % self.capacity
         for held, new in zip(self._samples, samples, strict=True):
             held[places] = new[-self.capacity :]
-        if self._features.size and samples.size:
-            self._features[places] = (
-                self.encode(unpacked(samples.observations[-self.capacity :])).half().numpy()
-            )
+        if self._features.numel() and samples.size:
+            features = self.encode(unpacked(samples.observations[-self.capacity :]))
+            self._features[self._network.as_tensor(places)] = features.half()
         self.added += samples.size
 
     def draw(self, config: Config, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
@@ -58,18 +59,17 @@ class Buffer:
         starts = rng.integers(len(self), size=(max(config.batch_size // length, 1), 1))
         places = (starts + np.arange(length)).ravel() % len(self)
         clean = max(len(places) - config.perturbed_rows, 1)
-        if self._features.size:
-            features = torch.from_numpy(self._features.take(places, 0)).float()
+        as_tensor = self._network.as_tensor
+        if self._features.numel():
+            features = self._features.index_select(0, as_tensor(places)).float()
         else:
             features = self.encode(unpacked(self._samples.observations[places]))
         if clean < len(places):
             perturb = Perturbation(config.max_dropout, config.max_range_noise, config.max_spurious)
             features[clean:] = self.encode(perturb(unpacked(self._samples.observations[places[clean:]]), rng))
         if self._network.state_size:
-            features = torch.cat(
-                [features, torch.from_numpy(self._samples.observations["first"][places, None])], 1
-            )
-        return features, torch.from_numpy(self._samples.targets.take(places, 0))
+            features = torch.cat([features, as_tensor(self._samples.observations["first"][places, None])], 1)
+        return features, as_tensor(self._samples.targets.take(places, 0))
 
     def encode(self, observations: Observation) -> Tensor:
         return torch.cat(
@@ -83,25 +83,13 @@ class Buffer:
 
 
 class Batches(NamedTuple):
-    """Some steps' batches as imitation takes them, made ahead by threads. Each depends only on its step."""
+    """Some steps' batches as imitation takes them. Each depends only on its step."""
 
     buffer: Buffer
     config: Config
     steps: range
-    threads: int = 0
 
     def __iter__(self) -> Iterator[dict[str, Tensor]]:  # type: ignore[override]
-        if not self.threads:
-            yield from map(self.make, self.steps)
-            return
-        with ThreadPoolExecutor(self.threads) as pool:
-            ahead: deque[Any] = deque()
-            for step in self.steps:
-                ahead.append(pool.submit(self.make, step))
-                if len(ahead) > 3 * self.threads:
-                    yield ahead.popleft().result()
-            yield from (batch.result() for batch in ahead)
-
-    def make(self, step: int) -> dict[str, Tensor]:
-        features, targets = self.buffer.draw(self.config, np.random.default_rng([self.config.seed, step]))
-        return {"obs": features, "acts": targets}
+        for step in self.steps:
+            features, targets = self.buffer.draw(self.config, np.random.default_rng([self.config.seed, step]))
+            yield {"obs": features, "acts": targets}

@@ -1,6 +1,5 @@
 """Behaviour cloning on the buffer, with the distillation loss."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -62,7 +61,7 @@ class DistillationBC(bc.BC):
             device=device,
             custom_logger=logger,
         )
-        self.config, self.network, self._device = config, policy.network, device
+        self.config, self.network = config, policy.network
         self._bc_logger = self._step_logger = _StepLogger(logger)
         self.loss_calculator = self._terms  # type: ignore[assignment]
         self._loss = DistillationLoss(
@@ -85,9 +84,8 @@ class DistillationBC(bc.BC):
     def set_buffer(self, buffer: Buffer, round_num: int) -> None:
         """Make the next `train` that of this round."""
         self._steps = range(round_num * self.config.steps, (round_num + 1) * self.config.steps)
-        threads = 0 if self._device.type == "cpu" else min(max((os.cpu_count() or 1) // 2, 1), 12)
         self._buffer = buffer
-        self._demo_data_loader = Batches(buffer, self.config, self._steps, threads)  # type: ignore[assignment]
+        self._demo_data_loader = Batches(buffer, self.config, self._steps)  # type: ignore[assignment]
 
     def train(self, *, on_batch_end: Callable[[], Any] | None = None, **_: Any) -> None:  # type: ignore[override]
         """Take the round's gradient steps."""
@@ -147,8 +145,7 @@ class DistillationBC(bc.BC):
         batches: Any = self._demo_data_loader
         for count, batch in enumerate(batches):
             if self._graph is None:
-                moved = {key: part.to(self._device) for key, part in batch.items()}
-                terms = self._prepare_graph(moved, count)
+                terms = self._prepare_graph(batch, count)
             else:
                 graph, held, terms = self._graph
                 for key, part in held.items():

@@ -83,7 +83,7 @@ def distill(
     Raises:
         CrossnavError: For a bad setting, a teacher or student that fails, or a folder that is in use.
     """
-    folder, place = Path(out).expanduser(), _choose_device(device)
+    folder, place = Path(out).expanduser(), choose_device(device)
     with claimed(folder, CONFIG_FILE, resume) as begun, ExitStack() as stack:
         config = _settle(folder, config, {"teacher": teacher, "student": student}, begun)
         if "standard" in (metrics := read_metrics(folder)):
@@ -91,7 +91,8 @@ def distill(
             return metrics
         teacher = config.teacher if teacher is None else teacher
         pool = stack.enter_context(open_workers(ray, loky.cpu_count() if workers is None else workers))
-        stack.enter_context(_torch_settings(config.seed, pool.count if ray is None else loky.cpu_count()))
+        cores = pool.count if ray is None else loky.cpu_count()
+        stack.enter_context(_torch_settings(config.seed, cores, place))
         policy = _new_policy(config, config.student if student is None else student, with_init=not metrics)
         try_teacher(config, teacher)
         to_onnx(policy.network)  # One that cannot be exported is refused before it is trained.
@@ -148,7 +149,7 @@ def _settle(folder: Path, config: Config | None, given: dict[str, Any], begun: b
     return config
 
 
-def _choose_device(device: str) -> torch.device:
+def choose_device(device: str) -> torch.device:
     require_choice("device", device, ("auto", "cpu", "cuda"))
     if device == "cuda" and not torch.cuda.is_available():
         raise CrossnavError("device is cuda, but torch finds no GPU; use cpu, or install torch for CUDA.")
@@ -156,18 +157,16 @@ def _choose_device(device: str) -> torch.device:
 
 
 @contextmanager
-def _torch_settings(seed: int, cores: int) -> Iterator[None]:
+def _torch_settings(seed: int, cores: int, device: torch.device) -> Iterator[None]:
     """Seed torch and leave most cores to the workers, then put all back."""
-    threads, precision = torch.get_num_threads(), torch.backends.cuda.matmul.fp32_precision
-    torch.set_num_threads(min(max(cores // 2, 1), 8))
-    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(max(cores // 2, 1), 8) if device.type == "cpu" else 1)
     try:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             yield
     finally:
         torch.set_num_threads(threads)
-        torch.backends.cuda.matmul.fp32_precision = precision
 
 
 def _new_policy(config: Config, student: Any, with_init: bool) -> FiLMPolicy:

@@ -10,10 +10,11 @@ from typing import Any
 
 import loky
 import psutil
+import torch
 from tqdm import tqdm
 
 from crossnav.algorithms.config import Config, migrated
-from crossnav.algorithms.distill import distill, read_metrics, stored_config, try_teacher
+from crossnav.algorithms.distill import choose_device, distill, read_metrics, stored_config, try_teacher
 from crossnav.algorithms.study_report import THROTTLED, Condition, Findings, report_files
 from crossnav.errors import CrossnavError, require_choice, require_integer
 from crossnav.evaluation.comparison import evaluate
@@ -106,7 +107,7 @@ def study(
         require_same(folder, _stored_plan(folder) | {"version": FORMAT_VERSION} if begun else plan, plan)
         try_teacher(config, config.teacher)
         write_atomically(folder / STUDY_FILE, json.dumps(plan, indent=2).encode() + b"\n")
-        with open_workers(count=_runs_at_once(config) if workers is None else workers) as pool:
+        with open_workers(count=_runs_at_once(config, device) if workers is None else workers) as pool:
             train = partial(distill, resume=True, workers=1, device=device, progress=False)
             done = pool.map(lambda job: train(*job), jobs)
             for _ in tqdm(done, "trainings", len(jobs), disable=None if progress else True, smoothing=0):
@@ -136,8 +137,11 @@ def _stored_plan(folder: Path) -> dict[str, Any]:
     return read_stored(folder / STUDY_FILE, FORMAT_VERSION, "study")
 
 
-def _runs_at_once(config: Config) -> int:
-    fitting = psutil.virtual_memory().available / 1e9 / (config.memory + _GIGABYTES_BESIDE_BUFFER)
+def _runs_at_once(config: Config, device: str) -> int:
+    free = psutil.virtual_memory().available
+    if choose_device(device).type == "cuda":
+        free = min(free, torch.cuda.mem_get_info()[0])
+    fitting = free / 1e9 / (config.memory + _GIGABYTES_BESIDE_BUFFER)
     return max(min(loky.cpu_count(), int(fitting)), 1)
 
 

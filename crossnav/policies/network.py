@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,8 +12,8 @@ from crossnav.policies.features import Encoder
 
 MASKED = -1e4
 """The logit of a primitive that the body cannot tell from another."""
-_PIECE = 64
-"""The geometry of more observations than this would leave the processor's cache."""
+_PIECES = {"cpu": 64, "cuda": 1024}
+"""The geometry of more observations would leave the processor's cache, or take much of the GPU's memory."""
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,21 @@ class Network(nn.Module):
     def features(self, observation: Observation) -> list[Tensor]:
         """What `scores_of` takes, for a batch of the environment's arrays with any number of beams."""
         inputs = self.as_tensors(self.encoder(observation))
-        pieces = zip(*(tensor.split(_PIECE) for tensor in inputs.values()), strict=True)
+        size = _PIECES.get(self.device.type, _PIECES["cpu"])
+        pieces = zip(*(tensor.split(size) for tensor in inputs.values()), strict=True)
         encoded = [self.encode(dict(zip(inputs, piece, strict=True))) for piece in pieces]
         return [torch.cat(parts) for parts in zip(*encoded, strict=True)]
 
     def as_tensors(self, inputs: Any) -> dict[str, Tensor]:
         """The encoder's arrays by name, on the network's device."""
-        device = next(self.parameters()).device
-        return {name: torch.from_numpy(array).to(device) for name, array in inputs._asdict().items()}
+        return {name: self.as_tensor(array) for name, array in inputs._asdict().items()}
+
+    def as_tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
 
 def feature_shapes(network: Network) -> list[torch.Size]:

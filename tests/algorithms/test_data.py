@@ -65,7 +65,7 @@ def test_a_batch_perturbs_only_its_last_inputs_and_afresh_at_each_step(samples):
     buffer, config = Buffer(0.01, NETWORK), Config(batch_size=16, perturbed_share=0.25, max_dropout=1)
     clean = buffer.encode(unpacked(samples.observations[:1])).half()
     buffer.add(Samples(*(part[:1] for part in samples)))
-    first, second = Batches(buffer, config, range(2), threads=2)
+    first, second = Batches(buffer, config, range(2))
     assert (first["obs"][:12] == clean).all()
     assert (first["obs"][12:].half() != clean).any(1).sum() >= 3
     assert (first["obs"][12:] != second["obs"][12:]).any(1).all()
