@@ -77,7 +77,6 @@ def measure(cores, peers, map):
         rates = json.loads(printed.splitlines()[-1])
     rates["gym.make"], rates["256 batched"] = single_rate(), batch_rate()
     rates["256 batched, random actions and resets"] = rate_on_core(cores[0])
-    print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
     rates["256 batched, 270-degree lidar"] = batch_rate(descriptor="jackal")
     rates["256 batched, random-crowds with velocities"] = batch_rate(scene="random-crowds")
     rates["gym.make, guidance by scans"] = single_rate(guidance="scans")
@@ -104,6 +103,8 @@ def main(peers: Path | None = None, map: Path | None = None, passes: int = 4) ->
         passes: Each row, the peers' too, is its best of so many. A shared machine's speed varies twofold.
     """
     cores = sorted(os.sched_getaffinity(0))
+    batch_rate()
+    print(f"peak memory, 256 batched: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
     measured = [measure(cores, peers, map) for _ in range(passes)]
     rates = {name: max(one[name] for one in measured) for name in measured[0]}
     for name, rate in rates.items():

@@ -87,6 +87,12 @@ def squared_distance_to_segment(x: Lanes, y: Lanes, x0: Lanes, y0: Lanes, x1: La
 
 
 @inline
+def least_lane(values: Lanes) -> int:
+    """The first lane that holds the least of the values."""
+    return first_bit(bits(values == lowest(values)))
+
+
+@inline
 def least_index(values: np.ndarray, count: int) -> int:
     """The first place of the least of `count` (up to 48) float32 values, which fill whole lanes."""
     least = load(values, 0)

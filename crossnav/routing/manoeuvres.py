@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from crossnav.kernels.geometry import FAR, clip, wrap
+from crossnav.kernels.geometry import FAR, clip, least_lane, wrap
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANES,
@@ -152,7 +152,7 @@ def _pop(plan: Manoeuvre) -> int:
             least, block = lowest(load(plan.priority, first)), first
     if block < 0:
         return -1
-    node = block + first_bit(bits(load(plan.priority, block) == least))
+    node = block + least_lane(load(plan.priority, block))
     plan.priority[node] = FAR
     return node
 

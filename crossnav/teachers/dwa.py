@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from crossnav.envs.spaces import action_space
-from crossnav.kernels.geometry import FAR, clip
+from crossnav.kernels.geometry import FAR, clip, least_lane
 from crossnav.kernels.jit import allocating_kernel, inline, kernel
-from crossnav.kernels.lanes import LANES, Lanes, bits, first_bit, lane, load, lowest, splat, where
+from crossnav.kernels.lanes import LANES, Lanes, lane, load, lowest, splat, where
 from crossnav.perception.observation import Observation, ObservationArrays, like
 from crossnav.robot.body import Body
 from crossnav.robot.motion import Twist
@@ -117,7 +117,7 @@ def _choose(
                     )
                     cost = where(slack < 0, FAR, cost)
                 if lowest(cost) < least:
-                    least, index = lowest(cost), first_bit(bits(cost == lowest(cost)))
+                    least, index = lowest(cost), least_lane(cost)
                     action[0], action[1], action[2] = lane(vx, 0), lane(vy, 0), lane(turn, index)
 
 

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from crossnav.envs.spaces import action_space
-from crossnav.kernels.geometry import FAR, clip, rotate, unit_vector
+from crossnav.kernels.geometry import FAR, clip, least_lane, rotate, unit_vector
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
     LANES,
     Lanes,
-    bits,
-    first_bit,
     lane,
     load,
     lowest,
@@ -66,7 +64,7 @@ def _steer(rows: ObservationArrays, beams: np.ndarray, twists: np.ndarray) -> No
             costs = sqrt(x * x + y * y) + 3 * cramped + 2 * short + 0.4 * abs(headings)
             costs = where(indices < _HEADINGS // 2, costs, FAR)
             if lowest(costs) < least:
-                least, heading = lowest(costs), lane(headings, first_bit(bits(costs == lowest(costs))))
+                least, heading = lowest(costs), lane(headings, least_lane(costs))
             if first <= 0 < first + LANES:
                 ahead = lane(free, -first) - _SLACK
         speed = min(1, ahead / (0.7 * body.max_vx)) * max(1 - abs(heading) / 0.9, 0)

@@ -7,9 +7,9 @@ import numpy as np
 from crossnav.deploy.control.ride import as_twist, closing_speed, turning_rate
 from crossnav.deploy.control.surroundings import Triple, poses_between, survey_goal, swept_clearance
 from crossnav.deploy.state import NavigatorState
-from crossnav.kernels.geometry import FAR, clip, rotate, wrap
+from crossnav.kernels.geometry import FAR, clip, least_lane, rotate, wrap
 from crossnav.kernels.jit import inline, kernel
-from crossnav.kernels.lanes import bits, first_bit, highest, lane
+from crossnav.kernels.lanes import highest, lane
 from crossnav.perception.points import SECTORS
 from crossnav.perception.sectors import sector_at, sector_position
 from crossnav.robot.motion import Pose, Twist, is_stop, pose_at
@@ -41,7 +41,7 @@ def _best_heading(state: NavigatorState, x: float, y: float, yaw: float) -> tupl
         return gap, 0.0
     poses = poses_between((x, y, middle - span), (x, y, middle + span))
     gaps = clearances(body, points, poses, 0.3)
-    best = first_bit(bits(gaps == highest(gaps)))
+    best = least_lane(-gaps)
     return min(np.float64(highest(gaps)), gap), lane(poses.yaw, best) - middle
 
 

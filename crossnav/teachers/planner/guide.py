@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossnav.kernels.geometry import FAR, bearing, clip, rotate, squared_distance_to_segment
+from crossnav.kernels.geometry import FAR, bearing, clip, least_lane, rotate, squared_distance_to_segment
 from crossnav.kernels.jit import inline, kernel
 from crossnav.kernels.lanes import (
     LANE_INDICES,
     LANES,
     Lanes,
-    bits,
-    first_bit,
     lane,
     load,
     lowest,
@@ -141,7 +139,7 @@ def _best_way(w: Weights, prices: _Prices, points: Points, goal_x: float, goal_y
         committed = lowest(blockage) if block < 0 else committed
         lengths += committed * (x * prices.against_x + y * prices.against_y) / sqrt(x * x + y * y + 1e-9)
         if lowest(lengths) < way.length:
-            best = first_bit(bits(lengths == lowest(lengths)))
+            best = least_lane(lengths)
             via = (goal_x, goal_y) if block < 0 else (np.float64(lane(x, best)), np.float64(lane(y, best)))
             way = _Way(np.float64(lowest(lengths)), via[0], via[1], lane(blockage, best) > 0.99)
     return way
