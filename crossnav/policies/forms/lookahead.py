@@ -22,7 +22,7 @@ from crossnav.policies.forms.surroundings import HEADINGS, UNIT_HEADINGS
 from crossnav.policies.network import Architecture, Network
 from crossnav.robot.primitives import COUNT
 
-_CHANNELS, _AIMS, _PAIRS, _WRAP, _SHARPNESS = 24, 2, 2, 4, 4
+_CHANNELS, _AIMS, _PAIRS, _WRAP, _SHARPNESS = 24, 2, 2, 4, 4.0
 _DESCRIBED = OPTION_CHANNELS + _PAIRS + 4 * (_AIMS + 1)
 
 
