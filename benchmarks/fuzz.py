@@ -29,7 +29,6 @@ from tests.outside.rammers import Holder
 STEPS = 60
 HANG = 20
 """Seconds after which a sequence has hung. One takes some milliseconds."""
-KERNELS = Path(__file__).resolve().parent / "__pycache__" / "bounds-checked"
 
 
 class Finding(NamedTuple):
@@ -93,7 +92,7 @@ def work(seeds: range) -> None:
 
 def fuzz(seeds: range) -> tuple[list[Finding], int]:
     """What went wrong, and how many steps drove. After a crash or a hang, a new process goes on."""
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(KERNELS)}
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
     findings, driven = [], 0
     while seeds:
         arguments = [__file__, "--worker", "--seed", str(seeds.start), "--sequences", str(len(seeds))]

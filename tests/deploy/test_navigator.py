@@ -37,7 +37,6 @@ def navigator():
 
 
 def test_bad_inputs_give_only_safe_twists_and_our_errors():
-    """It compiles with bounds checks, so it comes early, while the other worker compiles without."""
     seeds = range(300)
     findings, driven = fuzz(seeds)
     assert not {finding.what: finding for finding in findings}
