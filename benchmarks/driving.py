@@ -101,7 +101,8 @@ def main(
     """
     both, pair = {"student": student, "teacher": "teacher"}, ["go2", "b2"]
     if "standard" in parts:
-        show(both | {"untrained": untrained()}, pair, "standard", 450)
+        show(both, pair, "standard", 450)
+        show({"untrained": untrained()}, pair, "standard", 90)
         show({"student": student}, "go2", "standard", 180, dropout=0.1)
     if "blind" in parts:
         for rate, episodes in ((10, 900), (10, 90), (100, 90)):
