@@ -103,8 +103,9 @@ def main(peers: Path | None = None, map: Path | None = None, passes: int = 4) ->
         passes: Each row, the peers' too, is its best of so many. A shared machine's speed varies twofold.
     """
     cores = sorted(os.sched_getaffinity(0))
-    batch_rate()
-    print(f"peak memory, 256 batched: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+    rate_on_core(cores[0])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"peak memory, 256 batched with resets: {peak:.0f} MB")
     measured = [measure(cores, peers, map) for _ in range(passes)]
     rates = {name: max(one[name] for one in measured) for name in measured[0]}
     for name, rate in rates.items():
