@@ -22,7 +22,9 @@ from crossnav.policies.forms.surroundings import HEADINGS, UNIT_HEADINGS
 from crossnav.policies.network import Architecture, Network
 from crossnav.robot.primitives import COUNT
 
-_CHANNELS, _AIMS, _PAIRS, _WRAP, _SHARPNESS = 24, 2, 2, 4, 4.0
+_CHANNELS, _AIMS, _PAIRS, _WRAP = 24, 2, 2, 4
+_SHARPNESS = 4.0
+"""A float, since torch 2.11 cannot export a weight times an integer."""
 _DESCRIBED = OPTION_CHANNELS + _PAIRS + 4 * (_AIMS + 1)
 
 
